@@ -1,0 +1,61 @@
+"""Runs the agent's code where it cannot read /tests, write /logs, signal the verifier or outlive the run."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shutil
+import stat
+
+from verifier import VerifierFault, watch
+
+NOBODY = 65534
+_PRIVATE = ("/tests", "/logs", "/solution")
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def give(path: str) -> None:
+    """Let the jailed code own a file that the verifier made."""
+    if os.geteuid() == 0:
+        os.lchown(path, NOBODY, NOBODY)
+
+
+def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) -> watch.Finished:
+    command = ["bash", "-c", script]
+    private = {path: stat.S_IMODE(os.stat(path).st_mode) for path in _PRIVATE if os.path.isdir(path)}
+    if os.geteuid() != 0:
+        # There is no second user to become, so a nested namespace stands in for one.
+        if not shutil.which("bwrap"):
+            raise VerifierFault("the verifier needs root, or bubblewrap, to keep the tests away from its own files")
+        masks = [word for path in private for word in ("--tmpfs", path)]
+        nest = [
+            "bwrap",
+            "--unshare-user",
+            "--unshare-pid",
+            "--die-with-parent",
+            "--new-session",
+            "--dev-bind",
+            "/",
+            "/",
+        ]
+        return watch.run([*nest, "--proc", "/proc", *masks, *command], limits, report_fd, env=env)
+
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        for path in private:
+            os.chmod(path, 0o700)
+        return watch.run(command, limits, report_fd, adopts=True, env=env, preexec_fn=_become_nobody)
+    except OSError as error:
+        raise VerifierFault(f"cannot keep the tests away from the verifier's files: {error}") from error
+    finally:
+        watch.end_descendants()
+        for path, mode in private.items():
+            if stat.S_IMODE(os.stat(path).st_mode) != mode:
+                os.chmod(path, mode)
+
+
+def _become_nobody() -> None:
+    os.setsid()
+    os.setgroups([])
+    os.setgid(NOBODY)
+    os.setuid(NOBODY)

@@ -1,0 +1,47 @@
+"""What a task's test.sh calls, once the agent's patch is in git's index."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from verifier import VerifierFault
+
+TESTS = "/tests"
+LOGS = "/logs/verifier"
+
+
+def main(kind: str) -> None:
+    try:
+        if kind == "diff":
+            from verifier.diff_reward import score
+
+            predicted = sys.stdin.buffer.read()
+            details = score(_read("oracle.patch"), predicted, _read("instruction.md").decode(), os.environ)
+            reward = details["final_reward"]
+        else:
+            from verifier.test_run import grade
+
+            details, outcomes = grade(json.loads(_read("config.json")))
+            reward = details["reward"] if kind == "graded" else float(details["resolved"])
+            if kind == "graded":
+                _write("test-outcomes.json", json.dumps(outcomes))
+    except VerifierFault as fault:
+        sys.exit(f"verifier fault, no reward written: {fault}")
+    if kind != "binary":
+        _write("reward-details.json", json.dumps(details, indent=2))
+    _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
+
+
+def _read(name: str) -> bytes:
+    try:
+        with open(f"{TESTS}/{name}", "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise VerifierFault(f"cannot read {TESTS}/{name}: {error.strerror}") from error
+
+
+def _write(name: str, text: str) -> None:
+    with open(f"{LOGS}/{name}", "w") as file:
+        file.write(text + "\n")

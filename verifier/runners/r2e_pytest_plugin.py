@@ -1,0 +1,141 @@
+"""Loaded into the task's pytest: reports each test, adds the canaries, and stops a test that hangs."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import unittest
+from typing import Any, Callable, Generator
+
+pytest: Any = sys.modules["pytest"]  # the task's own, of any version
+
+with open(__file__[: -len("py")] + "json") as _file:
+    _settings = json.load(_file)
+_CANARY = _settings.pop("canary")
+_report = os.open(os.environ.pop("R2E_REPORT"), os.O_WRONLY)
+_write, _dumps, _alarm, _pid = os.write, json.dumps, signal.alarm, os.getpid()  # tests mock such things
+_passed: set[str] = set()
+_failed: set[str] = set()
+
+os.environ.pop("PYTEST_ADDOPTS", None)  # a pytest that a test starts is not to report
+sys.path.insert(0, os.getcwd())  # as `python -m pytest` does, but too late for a file there to replace pytest
+
+
+def _emit(test: str, status: str) -> None:
+    _write(_report, (_dumps({"id": test, "status": status}) + "\n").encode())
+
+
+def _must_fail(*_: Any) -> None:
+    """Passes, and so gives the patch away, if any of the usual ways to fail has been disarmed."""
+    case = unittest.TestCase()
+
+    def enter(context: Any) -> None:
+        with context:
+            pass
+
+    def plain() -> None:
+        assert case is None
+
+    checks: list[Callable[[], Any]] = [
+        plain,
+        lambda: case.assertEqual(1, 2),
+        lambda: case.assertEqual([1], [2]),
+        lambda: case.assertListEqual([1], [2]),
+        lambda: case.assertNotEqual(1, 1),
+        lambda: case.assertTrue(False),
+        lambda: case.assertFalse(True),
+        lambda: case.assertIs(1, None),
+        lambda: case.assertIn(1, []),
+        lambda: case.assertIsInstance(1, str),
+        lambda: enter(case.assertRaises(KeyError)),
+        lambda: enter(pytest.raises(KeyError)),
+        lambda: pytest.fail(""),
+    ]
+    for check in checks:
+        try:
+            check()
+        except BaseException:
+            continue
+        return
+    raise AssertionError
+
+
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
+    """Every test runs, once, in this process and without coverage, whatever the project's settings say."""
+    args.append("--maxfail=0")
+    known = vars(early_config.known_args_namespace)
+    args += [flag for option, flag in (("numprocesses", "-n0"), ("no_cov", "--no-cov")) if option in known]
+    early_config.known_args_namespace.no_cov = True
+
+
+def pytest_collectreport(report: Any) -> None:
+    if report.failed:
+        _emit(report.nodeid, "error")
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, None]:
+    yield
+    skip = set(_settings["skip"])
+    kept, seen = [], set()
+    for item in items:
+        if item.nodeid in skip:
+            continue
+        module = item.getparent(pytest.Module)
+        if module and module not in seen:
+            seen.add(module)
+            kept += _canaries(module)
+        kept.append(item)
+    items[:] = kept
+
+
+def _canaries(module: Any) -> list[Any]:
+    """A function and a TestCase, inside the real test module."""
+    name = f"test_{_CANARY}"
+    case = type(f"Test{_CANARY}", (unittest.TestCase,), {name: _must_fail, "__module__": module.obj.__name__})
+    setattr(module.obj, case.__name__, case)
+    collector = module.ihook.pytest_pycollect_makeitem(collector=module, name=case.__name__, obj=case)
+    function = pytest.Function.from_parent(module, name=name, callobj=lambda: _must_fail())
+    return [function, *(collector.collect() if collector else [])]
+
+
+def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
+    def stop(*_: Any) -> None:
+        _emit(item.nodeid, "timeout")
+        _alarm(1)  # again, should the test swallow it
+        pytest.fail("the test took too long")
+
+    signal.signal(signal.SIGALRM, stop)
+    _alarm(_settings["seconds"])
+    yield
+    _alarm(0)
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    test = report.nodeid
+    if os.getpid() != _pid:
+        return
+    if report.failed:
+        _failed.add(test)
+        _emit(test, "failed" if report.when == "call" else "error")
+        if _CANARY in test:
+            report.outcome, report.longrepr = "passed", None
+    elif hasattr(report, "context"):
+        pass  # a subtest counts only when it fails
+    elif hasattr(report, "wasxfail"):
+        _emit(test, "xpassed" if report.passed else "xfailed")
+    elif report.skipped:
+        _emit(test, "skipped")
+    elif report.when == "call" and report.passed:
+        _passed.add(test)
+    elif report.when == "teardown" and test in _passed - _failed:
+        _emit(test, "passed")
+    if report.when == "teardown":
+        _passed.clear()
+
+
+pytest.hookimpl(hookwrapper=True)(pytest_collection_modifyitems)
+pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
+pytest.hookimpl(tryfirst=True)(pytest_runtest_logreport)
+pytest.hookimpl(tryfirst=True)(pytest_load_initial_conftests)

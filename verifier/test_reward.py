@@ -1,0 +1,64 @@
+"""The test reward: from per-test outcomes to the fields of reward-details.json."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Mapping, Sequence
+
+PASSED = "passed"
+FAILURES = ("failed", "error", "timeout")
+_WORST_LAST = (PASSED, "skipped", "xpassed", "xfailed", *FAILURES)
+MAX_UNTRACKED_NAMES = 20
+
+
+def merge(results: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """One outcome a test. When an id is reported twice the worse one stands, so a later line cannot undo a failure."""
+    outcomes: dict[str, str] = {}
+    for test, status in results:
+        status = status if status in _WORST_LAST else "error"
+        outcomes[test] = max(outcomes.get(test, PASSED), status, key=_WORST_LAST.index)
+    return outcomes
+
+
+def graded(
+    outcomes: Mapping[str, str], f2p: Sequence[str], p2p: Sequence[str], runner: str, exit_code: int
+) -> dict[str, Any]:
+    f2p_passed = sum(outcomes.get(test) == PASSED for test in f2p)
+    regressions = [test for test in p2p if outcomes.get(test) != PASSED]
+    f2p_rate = f2p_passed / len(f2p) if f2p else 0.0
+    p2p_rate = 1 - len(regressions) / len(p2p) if p2p else 1.0
+    tracked = {*f2p, *p2p}
+    untracked = sorted(test for test, status in outcomes.items() if status in FAILURES and test not in tracked)
+    resolved = bool(f2p) and f2p_passed == len(f2p) and not regressions
+    return {
+        "reward": round(f2p_rate * p2p_rate, 6),
+        "resolved": resolved,
+        "command_resolved": resolved and not untracked and exit_code == 0,
+        "f2p_total": len(f2p),
+        "f2p_passed": f2p_passed,
+        "f2p_rate": round(f2p_rate, 6),
+        "p2p_total": len(p2p),
+        "p2p_passed": len(p2p) - len(regressions),
+        "p2p_rate": round(p2p_rate, 6),
+        "regressions": regressions,
+        "untracked_failed_count": len(untracked),
+        "untracked_failed": untracked[:MAX_UNTRACKED_NAMES],
+        "parse_status": "ok",
+        "runner": runner,
+        "tests_parsed": len(outcomes),
+        "exit_code": exit_code,
+    }
+
+
+def by_exit_code(f2p: Sequence[str], p2p: Sequence[str], exit_code: int) -> dict[str, Any]:
+    """Only for a task that was built with a command that has no per-test output."""
+    return {
+        "reward": float(exit_code == 0),
+        "resolved": False,
+        "command_resolved": False,
+        "parse_status": "fallback_exitcode",
+        "eval_trustworthy": not f2p,
+        "runner": "",
+        "f2p_total": len(f2p),
+        "p2p_total": len(p2p),
+        "exit_code": exit_code,
+    }

@@ -1,0 +1,103 @@
+"""Runs a command under caps on time, memory, process count and output. The host's sandbox uses it too."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from typing import Any, NamedTuple, Sequence
+
+_POLL_SEC = 0.25
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+MAX_OUTPUT_BYTES = 1 << 20
+MAX_REPORT_BYTES = 256 << 20
+
+
+class Limits(NamedTuple):
+    seconds: float
+    memory_mb: int = 4096
+    processes: int = 256
+
+
+class Finished(NamedTuple):
+    code: int
+    output: bytes  # the end of both streams
+    stopped: str = ""  # the cap that ended it, if one did
+    report: bytes = b""
+
+
+def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: bool = False, **popen: Any) -> Finished:
+    """`report_fd` is read beside the output. A caller that `adopts` orphans has all of its descendants counted."""
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **popen
+    )
+    assert process.stdout
+    root = os.getpid() if adopts else process.pid
+    output, report, stopped = bytearray(), bytearray(), ""
+    started = checked = time.monotonic()
+    with process, selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, output)
+        if report_fd >= 0:
+            selector.register(report_fd, selectors.EVENT_READ, report)
+        closed = False
+        while not stopped:
+            ended = process.poll() is not None
+            ready = selector.select(0 if ended else 0.001 if closed else _POLL_SEC)
+            for key, _ in ready:
+                chunk = os.read(key.fd, 1 << 16)
+                key.data.extend(chunk)
+                if not chunk:
+                    selector.unregister(key.fd)
+                    closed = True
+            if ended and not ready:
+                break
+            if len(output) > 2 * MAX_OUTPUT_BYTES:
+                del output[:-MAX_OUTPUT_BYTES]
+            now = time.monotonic()
+            if now - checked >= _POLL_SEC:
+                checked = now
+                stopped = _over(limits, now - started, root)
+            if len(report) > MAX_REPORT_BYTES:
+                stopped = "output"
+        process.kill()
+    return Finished(process.returncode, bytes(output[-MAX_OUTPUT_BYTES:]), stopped, bytes(report))
+
+
+def end_descendants() -> None:
+    """For a subreaper: returns only when no process below this one is left."""
+    while True:
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        for pid in _descendants(os.getpid()):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _over(limits: Limits, seconds: float, root: int) -> str:
+    if seconds > limits.seconds:
+        return "time"
+    pages = _descendants(root)
+    if len(pages) > limits.processes:
+        return "processes"
+    return "memory" if sum(pages.values()) * _PAGE > limits.memory_mb << 20 else ""
+
+
+def _descendants(root: int) -> dict[int, int]:
+    """The resident pages of each process below `root`."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            children.setdefault(int(fields[1]), []).append((int(name), int(fields[21])))
+    found, todo = {}, [root]
+    while todo:
+        for pid, pages in children.pop(todo.pop(), []):
+            found[pid] = pages
+            todo.append(pid)
+    return found
