@@ -1,0 +1,1 @@
+"""r2e turns git repositories into verified Harbor tasks."""

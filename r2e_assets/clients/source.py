@@ -1,0 +1,101 @@
+"""From what a user typed to a repository with a name of its own."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from r2e_assets.clients import tokens
+from r2e_assets.clients.git import GitError, git
+from r2e_assets.errors import UserError
+from r2e_assets.home import Home, digest, write_atomic
+from r2e_assets.models import Source
+
+PUBLIC_FORGES = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org")
+_SCP = re.compile(r"([\w.-]+@)?([\w-]+(?:\.[\w-]+)+|(?<=@)[\w-]+):(?!//|\d+/)(.+)")
+
+
+def register(home: Home, text: str) -> Source:
+    """Parse `text`, and remember it under a name that no other repository has."""
+    source = parse(text)
+    with home.lock("sources"):
+        taken = lookup(home, source.name)
+        moved = taken and taken.is_local and not taken.site and not Path(taken.location).exists()
+        if taken and _identity(taken) != _identity(source) and not moved:
+            source = source.but(name=f"{source.name}-{digest(_identity(source))[:6]}")
+        if source != taken:
+            write_atomic(home.sources / f"{source.slug}.json", source.model_dump_json())
+    return source
+
+
+def lookup(home: Home, name: str) -> Source | None:
+    path = home.sources / f"{name.replace('/', '__')}.json"
+    return Source.model_validate_json(path.read_bytes()) if len(name) < 200 and path.is_file() else None
+
+
+def parse(text: str) -> Source:
+    text = text.strip()
+    path = Path(unquote(urlsplit(text).path) if text.startswith("file://") else text).expanduser()
+    if text and len(text) < 4096 and path.is_dir():
+        return _local(path.resolve())
+    if re.fullmatch(r"[A-Za-z0-9][\w-]*/[\w.-]+/?", text, re.ASCII):
+        text = f"{tokens.github_site()}/{text}"
+    elif re.match(r"[\w-]+(\.[\w-]+)+(:\d+)?/", text):
+        text = f"https://{text}"
+    source = _remote(text)
+    if not source:
+        shown = re.sub(r"//[^/]*@", "//", text)
+        raise UserError(f"no such repository: {shown!r} is not a folder, a git URL or owner/name")
+    if (url := urlsplit(text)).scheme.lower().startswith("http") and url.username:
+        tokens.remember(source.site, unquote(url.username), unquote(url.password or ""))
+    return source
+
+
+def local_git(folder: Path | str, *args: str) -> str:
+    """Ask about the user's clone."""
+    store = Path(folder, ".git") if Path(folder, ".git").exists() else folder
+    return git("--git-dir", store, *args).decode(errors="replace").strip()
+
+
+def _local(folder: Path) -> Source:
+    folder = folder.parent if folder.name == ".git" else folder
+    try:
+        local_git(folder, "rev-parse", "--git-dir")
+    except GitError:
+        raise UserError(f"{folder} is not a git repository (give the top of a work tree, or a bare clone)") from None
+    with suppress(GitError):
+        if origin := _remote(local_git(folder, "config", "remote.origin.url")):
+            return origin.but(location=str(folder))
+    return Source(name=f"local/{_safe(folder.name.removesuffix('.git'))}", location=str(folder))
+
+
+def _remote(text: str) -> Source | None:
+    scp = _SCP.fullmatch(text)
+    try:
+        url = urlsplit(f"ssh://{scp[2]}/{scp[3].lstrip('/')}" if scp else text)
+        host, port = (url.hostname or "").removeprefix("www."), f":{url.port}" if url.port else ""
+    except ValueError:
+        return None
+    # An address pasted from the browser goes on past the repository.
+    path = url.path.partition("/-/")[0].strip("/")
+    parts = [part for part in path.split("/") if part]
+    if host == urlsplit(tokens.github_site()).hostname or (host in PUBLIC_FORGES and host != "gitlab.com"):
+        parts = parts[:2] if host in PUBLIC_FORGES or parts[2:3] in (["tree"], ["pull"], ["pulls"], ["blob"]) else parts
+    if url.scheme not in ("http", "https", "ssh", "git") or not re.match(r"[\w:]", host) or not parts:
+        return None
+    project = "/".join(parts).removesuffix(".git")
+    project = project.lower() if host in PUBLIC_FORGES else project
+    is_web = url.scheme.startswith("http")
+    site = f"{url.scheme}://{host}{port}" if is_web and host not in PUBLIC_FORGES else f"https://{host}"
+    location = text if not is_web else f"{site}/{project}.git" if host in PUBLIC_FORGES else f"{site}/{'/'.join(parts)}"
+    owner, _, name = unquote(project).lower().rpartition("/")
+    return Source(name=f"{_safe(owner or host)}/{_safe(name)}", location=location, site=site, project=project)
+
+
+def _safe(name: str) -> str:
+    """Fit for a Harbor task name, a file name and a partition key."""
+    return re.sub(r"\.\.+|[^\w.-]+", "-", name, flags=re.ASCII).strip("._-")[:60] or "repo"
+
+
+def _identity(source: Source) -> str:
+    return f"{urlsplit(source.site).hostname}/{source.project.lower()}" if source.site else source.location

@@ -1,0 +1,209 @@
+"""The records that pass between stages."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+ABSENT = "000000"  # git's mode for a path that one side of a change lacks
+
+Network = Literal["allowlist", "offline", "open"]
+RewardKind = Literal["diff", "graded", "binary"]
+Image = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w./:@-]*$")]
+Package = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9.+-]*$")]
+Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+OneLine = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]*$")]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+def problems(error: ValidationError) -> str:
+    """A validation error as one line."""
+    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors())
+
+
+class Source(Record):
+    name: str  # owner/name: the partition key, and the `repo` column
+    location: str  # a URL without credentials, or an absolute path
+    site: str = ""  # the forge's web address, when the repository has one
+    project: str = ""  # its path there
+
+    @property
+    def slug(self) -> str:
+        return self.name.replace("/", "__")
+
+    @property
+    def is_local(self) -> bool:
+        return self.location.startswith("/")
+
+
+class Override(Record):
+    """What a repository needs beyond what it declares."""
+
+    base_image: Image | None = None
+    version: Annotated[str, StringConstraints(pattern=r"^\d+(\.\d+)*$")] | None = None
+    system_packages: tuple[Package, ...] = ()
+    requirements: tuple[OneLine, ...] = ()
+    env: dict[Variable, OneLine] = Field(default_factory=dict)
+    install: str = ""
+    test: str = ""
+    protect: tuple[str, ...] = ()
+
+
+class Settings(BaseModel):
+    """What the user chose for a run. The CLI's flags and Dagster's run config both give this."""
+
+    options: dict[str, Any] = Field(default={}, description="Pipeline options, such as limit, since and until.")
+    ref: str = Field(default="HEAD", description="The branch, tag or commit whose history is read.")
+    sandbox: Literal["auto", "docker", "bubblewrap"] = Field(default="auto", description="What runs the tasks.")
+    network: Network = Field(default="allowlist", description="The network policy that is written into each task.")
+    out: str = Field(default="", description="The dataset's folder. The default is R2E_HOME/dataset.")
+    jobs: int = Field(default=0, ge=0, description="Items worked on at once. The default is one a core.")
+    override: str = Field(default="", description="A TOML file. The default is R2E_HOME/overrides/OWNER__NAME.toml.")
+
+
+class Plan(Record):
+    """A partition's settings as its first stage resolved them. The later stages follow it."""
+
+    source: Source
+    partition_repo: str  # the repository as the partition key spells it
+    pipeline: str
+    settings: Settings
+    override: Override = Override()
+    head: str
+    public: bool
+    license: str = ""
+    notes: tuple[str, ...] = ()  # for the run's summary
+    not_applicable: str = ""
+
+
+class Recipe(Record):
+    """An environment. It gives both the Dockerfile and the bubblewrap image."""
+
+    runtime: str = "python"
+    version: str = ""  # empty when any will do
+    image: Image = "python:3.12-slim"
+    system_packages: tuple[Package, ...] = ()
+    tools: str = ""  # what the Dockerfile runs to get programs that bubblewrap takes from the host
+    env: dict[Variable, OneLine] = Field(default_factory=dict)
+    path: tuple[OneLine, ...] = ()
+    files: dict[str, str] = Field(default_factory=dict)  # locks, put in /opt/env/deps
+    install: str = ""  # fills /opt/env, which sibling tasks share
+    build: str = ""  # runs in /workspace, and may fill /opt/r2e/project
+
+
+class TestConfig(Record):
+    """A task's tests/config.json."""
+
+    __test__ = False
+
+    runner: str
+    command: str = ""  # empty for the runner's own
+    rebuild: str = ""
+    needs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()  # empty for the whole suite
+    hidden: dict[str, str] = Field(default_factory=dict)  # path to git mode
+    protect: tuple[str, ...] = ()
+    fail_to_pass: tuple[str, ...] = ()
+    pass_to_pass: tuple[str, ...] = ()
+    deselect: tuple[str, ...] = ()
+    timeout_sec: int = 600
+    test_timeout_sec: int = 30
+    memory_mb: int = 4096
+
+
+class Evidence(Record):
+    """What running a candidate's tests showed."""
+
+    toolchain: str
+    recipe: Recipe
+    tests: TestConfig
+    unstable: dict[str, str] = Field(default_factory=dict)  # test id to the reason it is left out
+
+
+class Instruction(Record):
+    text: str
+    source: str
+    stripped: dict[str, int] = Field(default_factory=dict)  # kind of leak to how many
+
+
+class ChangedFile(Record):
+    path: str
+    old_mode: str
+    mode: str
+
+
+class TaskRef(Record):
+    id: str
+    content_hash: str
+
+
+class Item(Record):
+    """One PR, commit, advisory, function or snippet. Each stage fills in its own part."""
+
+    key: str
+    base: str  # empty for a root commit
+    head: str
+    date: datetime
+    title: str
+    body: str = ""
+    is_merge: bool = False
+    base_is_upstream: bool = True  # or else it is a commit of our own making
+    url: str = ""
+    files: tuple[ChangedFile, ...] = ()
+    texts: dict[str, str] = Field(default_factory=dict)  # from a forge, by source
+    facts: dict[str, Any] = Field(default_factory=dict)  # goes into the task's metadata
+    fingerprint: str = ""  # equal for duplicates
+    evidence: Evidence | None = None
+    instruction: Instruction | None = None
+    task: TaskRef | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.files]
+
+
+class Outcome(Record):
+    """What one stage made of one item."""
+
+    item: Item
+    status: Literal["kept", "skipped", "error"] = "kept"
+    reason: str = ""
+    detail: str = ""
+    log: str = ""
+
+
+class Trial(Record):
+    """One graded attempt at a task. It has a reward or an error, never both."""
+
+    id: str
+    agent: str
+    sandbox: str
+    started_at: datetime
+    seconds: float
+    reward: float | None = None
+    error: str | None = None
+    details: dict[str, Any] | None = None
+    tests: dict[str, str] = Field(default_factory=dict)
+    note: str = ""
+    log: str = ""
+
+
+class Verdict(Record):
+    """The oracle gate's finding on one revision of a task."""
+
+    content_hash: str
+    sandbox: str
+    oracle: float
+    nop: float
+    reason: str = ""  # empty when it passed
+    log: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return not self.reason and self.oracle == 1 and self.nop == 0

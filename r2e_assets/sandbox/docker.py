@@ -1,0 +1,205 @@
+"""The Docker sandbox: it builds each task's real Dockerfile."""
+
+import io
+import tarfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import docker
+from docker.errors import APIError, DockerException, ImageNotFound
+
+from r2e_assets.errors import Fault, UserError
+from r2e_assets.home import Home
+from r2e_assets.sandbox.base import (
+    BUILD_TIMEOUT_SEC,
+    MAX_LOG_FILE_BYTES,
+    MEMORY_MB,
+    PROCESSES,
+    BuildFailed,
+    Command,
+    Sandbox,
+    setup_failure,
+)
+from r2e_assets.sandbox.environment import Environment
+from verifier.watch import MAX_OUTPUT_BYTES, Finished
+
+TASK_IMAGES, DEPENDENCY_IMAGES = "r2e-task", "r2e-dependencies"
+_TIMED_OUT = 124
+_MAX_TASKS = 4 * PROCESSES  # Docker's cap counts threads too
+
+
+@contextmanager
+def _daemon() -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, OSError, tarfile.TarError) as error:
+        raise Fault(f"Docker failed: {error}") from error
+
+
+class Docker(Sandbox):
+    name = "docker"
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        try:
+            self.api = docker.from_env(timeout=BUILD_TIMEOUT_SEC, max_pool_size=64).api
+            # A daemon that was started without a bridge can give the network in only one way.
+            self._online = "bridge" if self.api.networks(names=["bridge"]) else "host"
+        except (DockerException, OSError):
+            raise UserError("no Docker daemon answers: start one, or set DOCKER_HOST") from None
+        self._offered: dict[str, bool] = {}
+        self._dependencies: dict[str, Exception | None] = {}
+
+    def offers(self, runtime: str, version: str, image: str) -> bool:
+        with self._locks[image], _daemon():
+            if image not in self._offered:
+                self._offered[image] = self._has(image) or self._pull(image)
+            return self._offered[image]
+
+    def run(self, image: str, command: Command) -> Finished:
+        with _daemon(), self._container(image, command.network) as container:
+            folders = {"/logs": command.logs, **command.inputs}
+            self.api.put_archive(container, "/", _tar(_read(folders), ["logs/verifier", "logs/artifacts"]))
+            script = ["timeout", "-k", "2", str(command.seconds), "bash", "-c", command.script]
+            execution = self.api.exec_create(container, script, environment=dict(command.env), workdir="/workspace")
+            output = bytearray()
+            with closing(self.api.exec_start(execution, stream=True)) as stream:
+                for chunk in stream:
+                    output += chunk
+                    del output[:-MAX_OUTPUT_BYTES]
+            code = self.api.exec_inspect(execution)["ExitCode"]
+            if code is None:
+                raise Fault("Docker failed: the command's output ended before the command did")
+            self._copy_logs(container, command.logs)
+        return Finished(code, bytes(output), "time" if code == _TIMED_OUT else "")
+
+    @contextmanager
+    def _container(self, image: str, network: bool) -> Iterator[str]:
+        """It lives while we hold its standard input, so none is left behind however this process ends."""
+        limits = self.api.create_host_config(
+            auto_remove=True,
+            network_mode=self._online if network else "none",
+            mem_limit=f"{MEMORY_MB}m",
+            memswap_limit=f"{MEMORY_MB}m",
+            pids_limit=_MAX_TASKS,
+            security_opt=["no-new-privileges"],
+            log_config={"type": "none"},
+        )
+        # The shell reaps orphans as process 1.
+        lifeline = ["bash", "-c", "read -r _"]
+        created = self.api.create_container(
+            image, entrypoint=lifeline, stdin_open=True, host_config=limits, labels=["r2e"]
+        )
+        container = created["Id"]
+        try:
+            socket = self.api.attach_socket(container, {"stdin": 1, "stream": 1})
+            self.api.start(container)
+        except BaseException:
+            self.api.remove_container(container, force=True)
+            raise
+        with closing(socket._response), closing(socket):
+            yield container
+
+    def _copy_logs(self, container: str, logs: Path) -> None:
+        archive = io.BytesIO()
+        for chunk in self.api.get_archive(container, "/logs")[0]:
+            if archive.tell() + archive.write(chunk) > MAX_LOG_FILE_BYTES:
+                return
+        archive.seek(0)
+        with tarfile.open(fileobj=archive) as tar:
+            files = [member.replace(name=member.name.removeprefix("logs/")) for member in tar if member.isfile()]
+            tar.extractall(logs, files, filter="data")
+
+    def _build(self, environment: Environment) -> str:
+        recipe = environment.recipe
+        if not self.offers(recipe.runtime, recipe.version, recipe.image):
+            raise Fault(f"Docker cannot get the base image {recipe.image}")
+        # The shared layers get a tag of their own, so that they outlast each task's image.
+        key = environment.dependencies_key
+        with self._locks[key]:
+            if key not in self._dependencies:
+                self._dependencies[key] = None
+                try:
+                    self._build_stage(environment, f"{DEPENDENCY_IMAGES}:{key}", "dependencies")
+                except (BuildFailed, Fault) as error:
+                    self._dependencies[key] = error
+        if failure := self._dependencies[key]:
+            raise failure
+        return self._build_stage(environment, f"{TASK_IMAGES}:{uuid.uuid4().hex}", None)
+
+    def _build_stage(self, environment: Environment, tag: str, target: str | None) -> str:
+        log = ""
+        with _daemon():
+            events = self.api.build(
+                fileobj=io.BytesIO(_tar(environment.files)),
+                custom_context=True,
+                tag=tag,
+                target=target,
+                network_mode=self._online,
+                rm=True,
+                forcerm=True,
+                decode=True,
+                timeout=BUILD_TIMEOUT_SEC,
+                use_config_proxy=False,
+                container_limits={"memory": MEMORY_MB << 20, "memswap": MEMORY_MB << 20},
+            )
+            # A build that prints for ever is not caught by the socket's time-out.
+            deadline = time.monotonic() + BUILD_TIMEOUT_SEC
+            with closing(events):
+                for event in events:
+                    log = (log + event.get("stream", ""))[-MAX_OUTPUT_BYTES:]
+                    if "returned a non-zero code" in event.get("error", "") or time.monotonic() > deadline:
+                        raise setup_failure(log + event.get("error", "stopped at the cap on time"))
+                    if "error" in event:
+                        raise Fault(f"Docker failed: {event['error']}")
+        return tag
+
+    def _remove(self, image: str) -> None:
+        with suppress(DockerException, OSError):
+            self.api.remove_image(image, force=True)
+
+    def remove_all(self) -> int:
+        """Every image that r2e built on this daemon."""
+        with _daemon():
+            images = [each for name in (TASK_IMAGES, DEPENDENCY_IMAGES) for each in self.api.images(name)]
+        for tag in (tag for image in images for tag in image["RepoTags"] if tag.startswith("r2e-")):
+            self._remove(tag)
+        return len(images)
+
+    def _has(self, image: str) -> bool:
+        try:
+            self.api.inspect_image(image)
+        except ImageNotFound:
+            return False
+        return True
+
+    def _pull(self, image: str) -> bool:
+        with suppress(APIError):
+            self.api.pull(image)
+        return self._has(image)
+
+
+def _read(folders: Mapping[str, Path]) -> dict[str, bytes]:
+    return {
+        f"{target.lstrip('/')}/{path.relative_to(folder)}": path.read_bytes()
+        for target, folder in folders.items()
+        for path in folder.rglob("*")
+        if path.is_file() and not path.is_symlink()
+    }
+
+
+def _tar(files: Mapping[str, bytes], folders: list[str] | None = None) -> bytes:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name in folders or []:
+            member = tarfile.TarInfo(name)
+            member.type, member.mode = tarfile.DIRTYPE, 0o777  # as Harbor leaves them
+            tar.addfile(member)
+        for name, content in sorted(files.items()):
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return archive.getvalue()

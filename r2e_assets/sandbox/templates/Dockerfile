@@ -1,0 +1,36 @@
+FROM {{ recipe.image }} AS dependencies
+STOPSIGNAL SIGKILL
+RUN missing=$(for tool in git python3; do command -v $tool >/dev/null || echo $tool ca-certificates; done) \
+    && if [ -n "$missing" ]; then apt-get update -qq && apt-get install -y -qq --no-install-recommends $missing \
+    && rm -rf /var/lib/apt/lists/*; fi \
+    && git config --system safe.directory /workspace
+{% if recipe.tools %}
+RUN {{ recipe.tools }}
+{% endif %}
+{% if recipe.system_packages %}
+RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    {{ recipe.system_packages | join(" ") }} && rm -rf /var/lib/apt/lists/*
+{% endif %}
+{% if recipe.env or recipe.path %}
+ENV PATH="{% for folder in recipe.path %}{{ (folder | docker)[1:-1] }}:{% endfor %}$PATH"{% for name, value in recipe.env | dictsort %} {{ name }}={{ value | docker }}{% endfor +%}
+{% endif %}
+{% if recipe.install %}
+COPY deps /opt/env/deps
+RUN bash /opt/env/deps/install.sh && chown -R 65534:65534 /opt/env
+{% endif %}
+WORKDIR /workspace
+{% if fetches %}
+
+# A stage of its own, so that the upstream address and commit stay out of the agent's image.
+FROM dependencies AS source
+COPY fetch.sh setup.sh /context/
+RUN bash /context/fetch.sh /context/base.pack && rm /context/fetch.sh
+{% endif %}
+
+FROM dependencies
+{% if fetches %}
+COPY --from=source /context /opt/r2e/context
+{% else %}
+COPY base.pack setup.sh /opt/r2e/context/
+{% endif %}
+RUN bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context && chown -R 65534:65534 /workspace /opt/r2e/project

@@ -1,0 +1,7 @@
+#!/bin/bash
+# Writes the base commit's tree, without the commit, as a pack at $1.
+set -euo pipefail
+cd "$(mktemp -d)"
+git init -q --bare .
+git fetch -q --depth 1 -- {{ url | sh }} {{ commit }}
+git rev-parse '{{ commit }}^{tree}' | git pack-objects -q --revs --stdout >"$1"

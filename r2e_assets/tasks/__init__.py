@@ -1,0 +1,1 @@
+"""Write, read, validate and run a task folder."""

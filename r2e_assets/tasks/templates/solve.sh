@@ -1,0 +1,4 @@
+#!/bin/bash
+set -eu
+cd /workspace
+git apply --whitespace=nowarn /solution/patch.diff

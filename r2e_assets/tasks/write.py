@@ -1,0 +1,115 @@
+"""Lays a task out as Harbor's files. Equal input gives equal bytes."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files as package_files
+from typing import Any
+
+import tomli_w
+
+from r2e_assets.clients.git import DIFF_FLAGS
+from r2e_assets.models import Network, RewardKind, TestConfig
+from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC
+from r2e_assets.sandbox.environment import Environment
+from r2e_assets.tasks.identity import content_hash, harbor_digest, with_hash
+from r2e_assets.templating import render
+from verifier.patch import MAX_PATCH_BYTES
+
+AGENT_TIMEOUT_SEC = 1800
+GRADING_ALLOWANCE_SEC = 300
+MODEL_HOSTS = [
+    "api.anthropic.com",
+    "api.deepseek.com",
+    "api.groq.com",
+    "api.mistral.ai",
+    "api.openai.com",
+    "api.together.xyz",
+    "api.x.ai",
+    "generativelanguage.googleapis.com",
+    "openrouter.ai",
+]
+_DIFF_MODULES = ("patch.py", "similarity.py", "diff_reward.py", "judge.py")
+_SHARED_MODULES = ("__init__.py", "main.py", "paths.py")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a pipeline supplies for one task."""
+
+    environment: Environment
+    solution: bytes
+    tests: TestConfig | None = None
+    hidden: dict[str, bytes] = field(default_factory=dict)
+    calibration: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def task_files(
+    draft: Draft, kind: RewardKind, name: str, instruction: str, network: Network, metadata: dict[str, Any]
+) -> dict[str, bytes]:
+    """`metadata` is the [metadata] table. Its repo2env.content_hash is filled in here."""
+    files = {
+        "instruction.md": render(__package__, "instruction.md", text=instruction, kind=kind).encode(),
+        "solution/solve.sh": render(__package__, "solve.sh").encode(),
+        "solution/patch.diff": draft.solution,
+        "task.toml": _config(draft, kind, name, instruction, network, metadata),
+        **{f"environment/{path}": content for path, content in draft.environment.files.items()},
+        **{f"tests/{path}": content for path, content in tests_files(kind, draft.tests, draft.hidden).items()},
+    }
+    if kind != "binary":
+        files["tests/oracle.patch"] = draft.solution
+    if kind == "diff":
+        files["tests/instruction.md"] = instruction.encode()
+    if network == "offline":
+        files["environment/docker-compose.yaml"] = render(__package__, "docker-compose.yaml").encode()
+    return {**files, "task.toml": with_hash(files["task.toml"], content_hash(files))}
+
+
+def tests_files(kind: RewardKind, config: TestConfig | None, hidden: dict[str, bytes]) -> dict[str, bytes]:
+    """The `tests` folder, without the oracle."""
+    script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
+    files = {"test.sh": script.encode(), **_verifier(config.runner if config else None)}
+    if config:
+        files["config.json"] = config.model_dump_json(indent=1).encode()
+    # The suffix keeps a hidden .gitignore or conftest.py from acting on the dataset that holds it.
+    return {**files, **{f"hidden/{path}.txt": content for path, content in hidden.items()}}
+
+
+def verifier_version(config: TestConfig | None) -> str:
+    return harbor_digest(_verifier(config.runner if config else None))[7:19]
+
+
+@cache
+def _verifier(runner: str | None) -> dict[str, bytes]:
+    """Only the modules that this kind of task runs."""
+    root = package_files("verifier")
+    names = [*_SHARED_MODULES, *_DIFF_MODULES]
+    if runner:
+        names = [each.name for each in root.iterdir() if each.name.endswith(".py") and each.name not in _DIFF_MODULES]
+        parts = [each.name for each in (root / "runners").iterdir() if each.is_file()]
+        names += [f"runners/{name}" for name in parts if name == "__init__.py" or runner in name]
+    return {f"verifier/{name}": (root / name).read_bytes() for name in sorted(names)}
+
+
+def _config(
+    draft: Draft, kind: RewardKind, name: str, instruction: str, network: Network, metadata: dict[str, Any]
+) -> bytes:
+    agent: dict[str, Any] = {"timeout_sec": AGENT_TIMEOUT_SEC}
+    verifier: dict[str, Any] = {
+        "timeout_sec": GRADING_ALLOWANCE_SEC + (draft.tests.timeout_sec if draft.tests else 0),
+        "environment_mode": "separate",
+        "collect": [{"command": render(__package__, "capture.sh", diff_flags=" ".join(DIFF_FLAGS))}],
+    }
+    if network == "allowlist":
+        agent |= {"network_mode": "allowlist", "allowed_hosts": MODEL_HOSTS}
+        # The diff verifier runs none of the agent's code, and must reach its judge.
+        verifier["network_mode"] = "public" if kind == "diff" else "no-network"
+    config = {
+        "schema_version": "1.4",
+        "task": {"name": name, "description": instruction.partition("\n")[0].lstrip("# ")},
+        "metadata": metadata,
+        "agent": agent,
+        "verifier": verifier,
+        "environment": {"build_timeout_sec": BUILD_TIMEOUT_SEC, "workdir": "/workspace"},
+    }
+    return tomli_w.dumps(config).encode()
