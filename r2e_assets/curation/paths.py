@@ -1,0 +1,29 @@
+"""What kind of files a change touches."""
+
+import re
+from collections.abc import Iterable
+
+from verifier.paths import is_docs, is_test
+
+_CHANGELOG = re.compile(
+    r"(?i)(^|/)(change(s|log)?|history|news|release[-_]?notes|versions)(\.\w+)?$|(^|/)(changelog\.d|changes|news(fragments)?|\.changeset)/"
+)
+_AUTOMATION = re.compile(
+    r"^\.(github|circleci|devcontainer|gitlab)/|^\.(pre-commit-config|travis|gitlab-ci|readthedocs|golangci)\."
+    r"|(^|/)(\w+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)$"
+)
+
+
+def classify(paths: Iterable[str]) -> str:
+    """`test_only`, `docs_only`, `tests_and_docs`, or `keep` when there is source among them."""
+    kinds = {"test_only" if is_test(path) else "docs_only" if is_docs(path) else "keep" for path in paths}
+    return "keep" if "keep" in kinds else kinds.pop() if len(kinds) == 1 else "tests_and_docs"
+
+
+def is_changelog(path: str) -> bool:
+    return bool(_CHANGELOG.search(path)) and is_docs(path)
+
+
+def is_automation(path: str) -> bool:
+    """CI settings and lock files."""
+    return bool(_AUTOMATION.search(path))

@@ -1,0 +1,41 @@
+"""The registry of pipelines, and the reading of their options."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+
+from r2e_assets.errors import UserError
+from r2e_assets.models import problems
+from r2e_assets.pipelines import commit_runtime, pr_diff, pr_runtime
+from r2e_assets.pipelines.base import Options, Pipeline
+
+PIPELINES = {module.PIPELINE.name: module.PIPELINE for module in (pr_diff, pr_runtime, commit_runtime)}
+
+
+def pipeline_named(name: str) -> Pipeline:
+    if name not in PIPELINES:
+        raise UserError(_unknown("pipeline", name, PIPELINES))
+    return PIPELINES[name]
+
+
+def check_options(pipelines: Iterable[Pipeline], given: Mapping[str, Any]) -> None:
+    """Several pipelines may share one set of options, so each option must suit at least one of them."""
+    known = sorted({name for pipeline in pipelines for name in pipeline.options.model_fields})
+    for name in given.keys() - known:
+        raise UserError(_unknown("option", name, known))
+
+
+def options_for(pipeline: Pipeline, given: Mapping[str, Any]) -> Options:
+    try:
+        return pipeline.options(
+            **{name: value for name, value in given.items() if name in pipeline.options.model_fields}
+        )
+    except ValidationError as error:
+        raise UserError(f"bad option for {pipeline.name}: {problems(error)}") from None
+
+
+def _unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    hint = "".join(f" (did you mean {close}?)" for close in get_close_matches(name, list(known), n=1))
+    return f"unknown {kind} {name!r}{hint}; choose from {', '.join(known)}"

@@ -1,0 +1,129 @@
+"""Finds a change's stable fail-to-pass tests by running them, with the verifier that will grade the task."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from r2e_assets.errors import Fault, Skip
+from r2e_assets.home import write_files
+from r2e_assets.models import Evidence, Item, TestConfig, Trial
+from r2e_assets.pipelines.base import Context
+from r2e_assets.sandbox.base import BuildFailed
+from r2e_assets.sandbox.environment import Environment
+from r2e_assets.tasks.trial import LOG_CHARS, grade
+from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files
+from r2e_assets.toolchains import overridden
+from r2e_assets.toolchains.base import Job, Setup, Toolchain
+from r2e_assets.warehouse.rows import test_run_row
+from r2e_assets.warehouse.tables import TEST_RUNS
+from verifier.paths import is_test
+from verifier.test_reward import FAILURES, PASSED
+
+BROKEN = "broken_environment"
+_KILLED = -9
+
+
+class TryAnother(Skip):
+    """A skip that another environment might undo."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One built environment, in which tests can be run against any patch."""
+
+    context: Context[Any]
+    item: Item
+    environment: Environment
+    image: Any
+
+    def run(self, phase: str, config: TestConfig, hidden: Mapping[str, bytes], patch: bytes = b"") -> Trial:
+        context = self.context
+        with context.home.scratch() as tests:
+            write_files(tests, tests_files("graded", config, dict(hidden)))
+            trial = grade(context.sandbox, self.image, tests, patch, config.timeout_sec + GRADING_ALLOWANCE_SEC)
+        if trial.error:
+            raise Fault(trial.error)
+        version = self.environment.dependencies_key[:12]
+        row = test_run_row(trial.id, context.task_id(self.item), version, phase, trial.started_at, trial.tests)
+        context.rows.add(TEST_RUNS, [row])
+        return trial
+
+
+@contextmanager
+def bench(context: Context[Any], item: Item, setup: Setup) -> Iterator[Bench]:
+    environment = context.environment(setup.recipe, item)
+    with context.sandbox.image(environment) as image:
+        yield Bench(context, item, environment, image)
+
+
+def first_that_works(job: Job, toolchain: Toolchain, attempt: Callable[[Setup], Evidence]) -> Evidence:
+    """Try each of the toolchain's set-ups in turn. If none will do, the one that got furthest gives the reason."""
+    tried: list[Setup] = []
+    skips: list[Skip] = []
+    for make in toolchain.setups(job):
+        try:
+            for setup in overridden(make(), job.override):
+                if setup not in tried:
+                    tried.append(setup)
+                    try:
+                        return attempt(setup)
+                    except TryAnother as skip:
+                        skips.append(skip)
+                        if skip.reason != BROKEN:  # the runner did report, so the exit code is no way out
+                            break
+        except BuildFailed as failure:
+            skips.append(Skip(BROKEN, "the set-up failed", failure.log[-LOG_CHARS:]))
+    raise min(skips, key=lambda skip: skip.reason == BROKEN)
+
+
+def fail_to_pass(
+    bench: Bench, config: TestConfig, hidden: Mapping[str, bytes], gold: bytes
+) -> tuple[TestConfig, dict[str, str]]:
+    """Run once before the fix and twice after. Returns the task's test settings, and the tests that were unstable."""
+    before = bench.run("before", config, hidden)
+    if _exit_code(before) == 0 and PASSED in before.tests.values():
+        raise Skip("no_fail_to_pass", "the tests pass without the fix")
+    first = bench.run("after", config, hidden, gold)
+    if _exit_code(first) == _KILLED:
+        raise Skip("tests_hit_limit", first.log.strip().rpartition("\n")[2], first.log)
+    if PASSED not in first.tests.values():
+        raise TryAnother(BROKEN, "no test passes with the fix", first.log)
+    if all(before.tests.get(test) == PASSED for test, outcome in first.tests.items() if outcome == PASSED):
+        reason = BROKEN if "error" in first.tests.values() else "no_fail_to_pass"
+        raise TryAnother(reason, "the tests that fail without the fix fail with it too", first.log)
+
+    config = config.but(deselect=tuple(test for test, outcome in first.tests.items() if outcome == "timeout"))
+    second = bench.run("after", config, hidden, gold)
+    unstable = dict.fromkeys(config.deselect, "timeout")
+    for test in sorted((first.tests.keys() | second.tests.keys()) - unstable.keys()):
+        one, other = first.tests.get(test, "missing"), second.tests.get(test, "missing")
+        if one != other:
+            unstable[test] = f"{one}, then {other}"
+    stable = sorted(test for test, outcome in first.tests.items() if outcome == PASSED and test not in unstable)
+    fixed = {test for test in stable if before.tests.get(test) in (*FAILURES, "xfailed", "skipped", None)}
+    if not fixed:
+        raise Skip("unstable_tests", ", ".join(list(unstable)[:5]))
+    if fixed - before.tests.keys():
+        fixed = fixed - _passed_on_the_base(bench, config, hidden, before) or fixed
+    kept = [test for test in stable if test not in fixed]
+    return config.but(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(kept)), unstable
+
+
+def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, bytes], before: Trial) -> set[str]:
+    """Old tests that gave no result only because their file needs a new name in order to load.
+
+    Were they counted as fail-to-pass, an empty stub of that name would earn most of the reward.
+    """
+    base = bench.context.tree(bench.item.base)
+    old = tuple(path for path in config.targets if path in base.sizes or path not in config.hidden)
+    if config.targets and not old:
+        return set()
+    settings = {path: mode for path, mode in config.hidden.items() if not is_test(path)}
+    files = {path: content for path, content in hidden.items() if path in settings}
+    baseline = bench.run("baseline", config.but(targets=old, hidden=settings), files)
+    return {test for test, outcome in baseline.tests.items() if outcome == PASSED and test not in before.tests}
+
+
+def _exit_code(trial: Trial) -> int:
+    return int((trial.details or {})["exit_code"])

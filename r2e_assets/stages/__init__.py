@@ -1,0 +1,1 @@
+"""The six stages, as plain functions of a Partition. They run without Dagster."""

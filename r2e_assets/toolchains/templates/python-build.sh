@@ -1,0 +1,13 @@
+{% include "python-version.sh" %}
+{% if warm %}
+if [[ -d src && ! -e src/__init__.py ]]; then echo /workspace/src; else echo /workspace; fi >/opt/r2e/project/workspace.pth
+{% endif %}
+{% if installable %}
+uv pip install -q --python /opt/env/bin/python --target /opt/r2e/project --no-deps --no-build-isolation --reinstall -e . ||
+    echo 'The editable install failed, so the source is only on the path.'
+{% endif %}
+{% if warm and packages %}
+# Bytecode saves compiling in each trial. It goes by the file's time, which must differ from that of any later edit.
+git ls-files -z '*.py' | xargs -0 touch -chd '1 hour ago'
+timeout 120 python -c 'import {{ packages | join(", ") }}' >/dev/null 2>&1 || true
+{% endif %}

@@ -1,0 +1,1 @@
+"""Parquet files, and the DuckDB views over them."""

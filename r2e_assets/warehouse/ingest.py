@@ -1,0 +1,183 @@
+"""Reads a Harbor job's trials into the warehouse. Reading one twice adds nothing."""
+
+import json
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from r2e_assets.errors import UserError
+from r2e_assets.home import Home
+from r2e_assets.tasks.identity import harbor_digest, is_intact, read_files
+from r2e_assets.tasks.read import Task
+from r2e_assets.warehouse import views
+from r2e_assets.warehouse.rows import detail_columns, record_revision, test_run_row, well_typed
+from r2e_assets.warehouse.store import Row, Rows
+from r2e_assets.warehouse.tables import TEST_RUNS, TRIALS
+
+UNKNOWN = "unknown"
+_MAX_FILE_BYTES = 64 << 20
+_BATCH = 2000
+
+
+def ingest(home: Home, job: Path) -> Counter[str]:
+    """Counts the trials that were `new`, `known` already, `unfinished`, and `foreign` to our tasks."""
+    folders = list(_trial_folders(job, depth=2))
+    if not folders:
+        raise UserError(f"{job} holds no Harbor trials: give a job's folder, such as jobs/2027-01-02__10-00-00")
+    with views.connect(home) as connection:
+        stored = views.query(
+            connection,
+            "SELECT harbor_digest, repo, pipeline, task_id, content_hash, environment_version FROM raw.task_revisions",
+        )
+    revisions = {row.pop("harbor_digest"): row for row in stored}
+
+    @cache
+    def identify(digest: str, path: str, name: str) -> Row:
+        return revisions.get(digest) or _from_folder(home, Path(path), digest, name)
+
+    counts: Counter[str] = Counter()
+    partitions: set[tuple[str, str]] = set()
+    for start in range(0, len(folders), _BATCH):
+        batch: defaultdict[tuple[str, str], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+        for folder in folders[start : start + _BATCH]:
+            result = _json(f"{folder}/result.json")
+            if not result.get("id") or not (
+                result.get("finished_at") or result.get("verifier_result") or result.get("exception_info")
+            ):
+                counts["unfinished"] += 1
+                continue
+            digest = _at(_json(f"{folder}/lock.json"), "task", "digest")
+            task = identify(str(digest or ""), str(_at(result, "task_id", "path") or ""), str(result.get("task_name")))
+            row = {**_trial_row(folder, result), "task_id": task["task_id"], "content_hash": task.get("content_hash")}
+            trials, test_runs = batch[task["repo"], task["pipeline"]]
+            trials.append(row)
+            if tests := _json(f"{folder}/verifier/test-outcomes.json"):
+                test_runs.append(
+                    test_run_row(
+                        row["trial_id"],
+                        task["task_id"],
+                        task.get("environment_version", ""),
+                        row["agent"],
+                        row["started_at"],
+                        tests,
+                    )
+                )
+            counts.update(read=1, foreign=not task.get("content_hash"))
+        for (repo, pipeline), (trials, test_runs) in batch.items():
+            partitions.add((repo, pipeline))
+            Rows(home, repo, pipeline).add(TRIALS, trials)
+            Rows(home, repo, pipeline).add(TEST_RUNS, test_runs)
+    counts["new"] = sum(Rows(home, *partition).flush()[TRIALS.name] for partition in partitions)
+    counts["known"] = counts.pop("read", 0) - counts["new"]
+    return counts
+
+
+def _trial_folders(folder: Path, depth: int) -> Iterator[str]:
+    """A trial's own folder, a job's, or one that holds jobs."""
+    if not folder.is_dir():
+        return
+    if os.path.exists(f"{folder}/trial.log") or any(
+        "trial_name" in _json(f"{folder}/{name}.json") for name in ("config", "result")
+    ):
+        yield str(folder)
+    elif depth:
+        for name in sorted(os.listdir(folder)):
+            yield from _trial_folders(folder / name, depth - 1)
+
+
+def _from_folder(home: Home, path: Path, digest: str, name: str) -> Row:
+    """A task that this warehouse has not built: pulled, edited, or repo2rlenv's."""
+    found: dict[str, Any] = {"repo": UNKNOWN, "pipeline": UNKNOWN, "task_id": name.rpartition("/")[2]}
+    with suppress(UserError, OSError):
+        task = Task.read(path)
+        found |= {key: str(task.meta[key])[:60] for key in ("repo", "pipeline") if key in task.meta}
+        files = read_files(path) if task.is_ours else {}
+        if task.is_ours and digest in ("", harbor_digest(files)) and is_intact(path, task.content_hash):
+            found |= {key: task.meta[key] for key in ("repo", "content_hash", "environment_version")}
+            record_revision(Rows(home, found["repo"], found["pipeline"]), task, files)
+    return found
+
+
+def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
+    rewards = _at(result, "verifier_result", "rewards")
+    rewards = rewards if isinstance(rewards, dict) else {}
+    reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
+    if type(reward) not in (int, float) or not math.isfinite(reward) or result.get("reward_valid") is False:
+        reward = None
+    failure = [_at(result, "exception_info", key) for key in ("exception_type", "exception_message")]
+    started, finished = _time(result.get("started_at")), _time(result.get("finished_at"))
+    described = {
+        "model": _at(result, "agent_info", "model_info", "name"),
+        "run_id": _at(result, "config", "job_id"),
+        "sandbox": _at(result, "config", "environment", "type"),
+        "cost_usd": _at(result, "agent_result", "cost_usd"),
+        "input_tokens": _at(result, "agent_result", "n_input_tokens"),
+        "output_tokens": _at(result, "agent_result", "n_output_tokens"),
+    }
+    return {
+        **well_typed(described),
+        **(detail_columns(_details(f"{folder}/verifier")) if reward is not None else {}),
+        "trial_id": str(result["id"]),
+        "origin": "harbor",
+        "agent": str(_at(result, "agent_info", "name") or UNKNOWN),
+        "reward": reward,
+        "error": None
+        if reward is not None
+        else ": ".join(map(str, filter(None, failure)))[:1000] or "no reward was written",
+        "started_at": started,
+        "seconds": (finished - started).total_seconds() if started and finished else None,
+    }
+
+
+def _details(folder: str) -> dict[str, Any]:
+    """reward-details.json; or else the result.json and reason.txt that some of repo2rlenv's graders write."""
+    if details := _json(f"{folder}/reward-details.json"):
+        return details
+    details = _json(f"{folder}/result.json")
+    statuses = details.get("statuses")
+    renamed = {
+        "resolved": details.get("passed"),
+        "exit_code": details.get("returncode"),
+        "tests_parsed": len(statuses) if isinstance(statuses, dict) else None,
+    }
+    details |= {name: value for name, value in renamed.items() if value is not None}
+    if reason := _read(f"{folder}/reason.txt"):
+        details |= {"resolved": False, "reason": reason.decode(errors="replace").strip()[:1000]}
+    return details
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read() if os.fstat(file.fileno()).st_size <= _MAX_FILE_BYTES else b""
+    except OSError:
+        return b""
+
+
+def _json(path: str) -> dict[str, Any]:
+    """Empty when the file is missing or cut short, as an aborted job leaves it."""
+    try:
+        value = json.loads(_read(path).decode("utf-8-sig", errors="replace") or "{}")
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _time(text: Any) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

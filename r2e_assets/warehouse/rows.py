@@ -1,0 +1,108 @@
+"""Records as warehouse rows."""
+
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from r2e_assets.home import write_atomic
+from r2e_assets.models import Recipe, Trial, Verdict
+from r2e_assets.tasks.identity import harbor_digest, read_files
+from r2e_assets.tasks.read import Task
+from r2e_assets.warehouse.store import Row, Rows
+from r2e_assets.warehouse.tables import DETAILS, DIFF_COMPONENTS, TASK_REVISIONS, TEST_RUNS, TRIALS, VERDICTS
+
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "BOOLEAN": (bool,),
+    "BIGINT": (int,),
+    "DOUBLE": (int, float),
+    "VARCHAR": (str,),
+    "VARCHAR[]": (list,),
+}
+
+
+def record_revision(rows: Rows, task: Task, files: Mapping[str, bytes] | None = None, **more: Any) -> None:
+    """From the task's own files, so that a pulled task has a row too. `more` is what only its builder knows."""
+    files, meta = files or read_files(task.folder), task.meta
+    recipe = Recipe.model_validate_json(files["environment/recipe.json"])
+    row = {
+        **{
+            name: meta[name]
+            for name in (
+                "content_hash",
+                "network",
+                "instruction_source",
+                "environment_version",
+                "verifier_version",
+                "reward_kinds",
+            )
+        },
+        **{
+            name: meta["reward_calibration"].get(name)
+            for name in ("difficulty", "loc_changed", "f2p_count", "p2p_count")
+        },
+        "harbor_digest": harbor_digest(files),
+        "task_id": task.id,
+        "item": task.id.rpartition("-")[2],
+        "title": task.table("task")["description"],
+        "url": meta.get("reference"),
+        "base_commit": meta["ref"],
+        "head_commit": meta["head"],
+        "committed_at": meta["built_at"],
+        "built_at": datetime.now(UTC),
+        "instruction": files["instruction.md"].decode(),
+        "r2e_version": meta["pipeline_version"],
+        "runtime": f"{recipe.runtime} {recipe.version}".strip(),
+        "unstable_tests": meta[meta["pipeline"]].get("unstable_tests"),
+    }
+    rows.add(TASK_REVISIONS, [{**row, **more}])
+
+
+def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str = "") -> None:
+    row = trial.model_dump(include={"agent", "sandbox", "reward", "error", "seconds", "started_at"})
+    row |= {
+        "trial_id": trial.id,
+        "task_id": task.id,
+        "content_hash": task.content_hash,
+        "origin": origin,
+        "run_id": run_id,
+    }
+    rows.add(TRIALS, [{**row, **detail_columns(trial.details)}])
+    if trial.tests:
+        environment = task.meta.get("environment_version", "")
+        rows.add(TEST_RUNS, [test_run_row(trial.id, task.id, environment, trial.agent, trial.started_at, trial.tests)])
+
+
+def record_verdict(rows: Rows, task: Task, verdict: Verdict, origin: str) -> None:
+    """The row comes first: a verdict that is stored is never judged, and so never recorded, again."""
+    row = verdict.model_dump(include={"content_hash", "sandbox", "reason", "log"})
+    row |= {"oracle_reward": verdict.oracle, "nop_reward": verdict.nop, "passed": verdict.passed, "origin": origin}
+    rows.add(VERDICTS, [{**row, "verdict_id": uuid.uuid4().hex, "task_id": task.id, "decided_at": datetime.now(UTC)}])
+    write_atomic(rows.home.verdict(verdict.content_hash), verdict.model_dump_json())
+
+
+def detail_columns(details: Mapping[str, Any] | None) -> Row:
+    """Other programs write these files too, so a value of the wrong type is kept only in `details`."""
+    if not details:
+        return {}
+    flat = {name: details[name] for name in DETAILS if name in details}
+    for field, prefix in (("components", ""), ("weights", "weight_")):
+        if isinstance(values := details.get(field), dict):
+            flat |= {prefix + name: values.get(name) for name in DIFF_COMPONENTS}
+    return {**well_typed(flat), "details": details}
+
+
+def well_typed(row: Row) -> Row:
+    return {name: value for name, value in row.items() if type(value) in _PYTHON_TYPES[TRIALS.own_columns[name]]}
+
+
+def test_run_row(run_id: str, task_id: str, environment: str, phase: str, at: Any, tests: Mapping[str, str]) -> Row:
+    return {
+        "test_run_id": run_id,
+        "task_id": task_id,
+        "environment_version": environment,
+        "phase": phase,
+        "started_at": at,
+        "passed": [test for test, outcome in tests.items() if outcome == "passed"],
+        "not_passed": [{"test": test, "outcome": outcome} for test, outcome in tests.items() if outcome != "passed"],
+    }
