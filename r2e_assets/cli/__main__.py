@@ -1,0 +1,5 @@
+import sys
+
+from r2e_assets.cli import main
+
+sys.exit(main())

@@ -1,0 +1,35 @@
+"""`r2e reverify`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from r2e_assets.cli import flags
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a dataset folder")
+    flags.add_sandbox(parser)
+    flags.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from r2e_assets.cli.progress import showing_progress
+    from r2e_assets.home import open_home
+    from r2e_assets.stages.reverify import reverify
+
+    with showing_progress() as report:
+        findings = reverify(
+            open_home(), args.folder.resolve(), args.sandbox, args.jobs, partial(report, args.folder.name)
+        )
+    counts = Counter(finding.change for finding in findings)
+    if args.json:
+        print(json.dumps([finding.model_dump(exclude={"verdict"}) for finding in findings], indent=2))
+    else:
+        for finding in findings:
+            if finding.change != "unchanged":
+                print(f"{finding.task_id}: {finding.change}", *filter(None, [finding.reason]), sep=", ")
+        print(", ".join(f"{count} {change}" for change, count in counts.items()) or "no tasks")
+    return 1 if counts["withdrawn"] or counts["error"] else 0

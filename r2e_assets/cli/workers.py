@@ -1,0 +1,77 @@
+"""Runs partitions side by side, in forked processes. One that fails does not stop the rest."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing.queues import SimpleQueue
+
+from r2e_assets.cli import funnel
+from r2e_assets.cli.progress import showing_progress
+from r2e_assets.defs.launch import Launcher
+from r2e_assets.errors import Fault, UserError
+from r2e_assets.home import Home
+from r2e_assets.models import Settings
+from r2e_assets.stages.each import job_count, worker_slots
+from r2e_assets.stages.partition import Partition
+
+_launcher: Launcher
+_events: "SimpleQueue[tuple[str, str, int, int] | None]"  # progress, and None when a partition ends
+
+
+def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: Settings) -> list[funnel.Funnel]:
+    global _launcher, _events  # the workers inherit them
+    fork, jobs = multiprocessing.get_context("fork"), job_count(settings.jobs)
+    _launcher, _events = Launcher(home), fork.SimpleQueue()
+    worker_slots(jobs)
+    gc.freeze()  # Dagster's modules are many objects, and the collector would copy every page of them
+    pool = ProcessPoolExecutor(max(1, min(jobs, len(partitions))), fork, _die_with_parent)
+    try:
+        futures = [pool.submit(_run, repo, pipeline, settings) for repo, pipeline in partitions]
+        for future in futures:
+            future.add_done_callback(lambda _: _events.put(None))
+        with showing_progress() as report:
+            for _ in futures:
+                for event in iter(_events.get, None):
+                    report(*event)
+        results = [_result(future, *partition) for future, partition in zip(futures, partitions, strict=True)]
+        pool.shutdown()
+        if any(result.new_rows for result in results):
+            _launcher.refresh_warehouse()
+        return results
+    finally:
+        for worker in multiprocessing.active_children():
+            worker.kill()
+            worker.join()
+        _launcher.end_dead_runs()
+
+
+def _die_with_parent() -> None:
+    def wait() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _run(repo: str, pipeline: str, settings: Settings) -> funnel.Funnel:
+    failure = ""
+    try:
+        _launcher.generate(repo, pipeline, settings, lambda *event: _events.put((f"{repo} {pipeline}", *event)))
+    except (UserError, Fault, OSError) as error:
+        failure = str(error).partition("\n")[0]
+    return funnel.of(Partition(_launcher.home, repo, pipeline), failure)
+
+
+def _result(future: Future[funnel.Funnel], repo: str, pipeline: str) -> funnel.Funnel:
+    if error := future.exception():
+        return funnel.Funnel(
+            repo=repo, pipeline=pipeline, failure=f"{repo} {pipeline} failed: {error!r}".partition("\\n")[0][:400]
+        )
+    return future.result()

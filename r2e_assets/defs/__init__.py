@@ -1,0 +1,1 @@
+"""The Dagster layer: thin assets over the stages and the SQL models."""

@@ -1,0 +1,67 @@
+"""The jobs, and what starts them by itself. The sensor and the schedule are off until a user turns them on."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from r2e_assets.clients.mirror import sync
+from r2e_assets.defs.assets import TASK_ASSETS
+from r2e_assets.defs.partitions import REPOS, partition_key
+from r2e_assets.errors import UserError
+from r2e_assets.home import open_home
+from r2e_assets.stages.partition import stored_plans
+from r2e_assets.stages.publish import dataset_folder
+from r2e_assets.stages.reverify import reverify
+
+generate = dg.define_asset_job(
+    "generate", TASK_ASSETS, description="Takes one repository × pipeline through all six assets."
+)
+refresh_warehouse = dg.define_asset_job(
+    "refresh_warehouse",
+    dg.AssetSelection.all() - dg.AssetSelection.groups("tasks"),
+    description="Makes and checks the SQL models.",
+)
+
+
+@dg.op(description="Runs every published task's trials again, and withdraws those that now fail.")
+def reverify_published(context: dg.OpExecutionContext) -> None:
+    home = open_home()
+    folders = {dataset_folder(home, plan.settings): plan.settings for plan in stored_plans(home)}
+    errors = 0
+    for folder, settings in folders.items():
+        for finding in reverify(home, folder, settings.sandbox, settings.jobs) if folder.exists() else []:
+            errors += finding.change == "error"
+            if finding.change != "unchanged":
+                context.log.warning(f"{finding.task_id}: {finding.change} ({finding.reason})")
+    if errors:
+        raise dg.Failure(f"{errors} tasks could not be run")
+
+
+@dg.job(description="Re-verifies the dataset folders that the partitions publish to.")
+def reverify_datasets() -> None:
+    reverify_published()
+
+
+weekly_reverify = dg.ScheduleDefinition(name="weekly_reverify", job=reverify_datasets, cron_schedule="0 3 * * 0")
+
+
+@dg.sensor(
+    job=generate, minimum_interval_seconds=900, description="Reruns a partition, as it was set, when its ref moves."
+)
+def new_commits(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+    home = open_home()
+    repos = set(context.instance.get_dynamic_partitions(REPOS))
+    heads: dict[tuple[str, str], str] = {}
+    for plan in stored_plans(home):
+        wanted = (plan.source.location, plan.settings.ref)
+        if plan.partition_repo not in repos:
+            continue
+        try:
+            heads[wanted] = heads.get(wanted) or sync(home, plan.source, plan.settings.ref)
+        except UserError as error:
+            context.log.warning(str(error))
+            continue
+        if heads[wanted] != plan.head:
+            key = partition_key(plan.partition_repo, plan.pipeline)
+            config = {"ops": {"raw_prs": {"config": plan.settings.model_dump()}}}
+            yield dg.RunRequest(run_key=f"{key}@{heads[wanted]}", partition_key=key, run_config=config)

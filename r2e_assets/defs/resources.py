@@ -1,0 +1,22 @@
+"""What the assets are given."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from r2e_assets.home import open_home
+from r2e_assets.stages.partition import Partition
+
+
+@dg.resource(
+    required_resource_keys={"progress"}, description="The run's repository and pipeline, locked while it lasts."
+)
+def partition(context: dg.InitResourceContext) -> Iterator[Partition]:
+    assert context.run
+    pipeline, repo = context.run.tags["dagster/partition"].split("|", 1)
+    opened = Partition(open_home(), repo, pipeline, context.run.run_id, context.resources.progress)
+    with opened.working():
+        yield opened
+
+
+RESOURCES = {"partition": partition, "progress": dg.ResourceDefinition.none_resource("The CLI's progress bars.")}
