@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from pydantic_core import to_jsonable_python
 from r2e_assets.errors import UserError
 
 FORMAT = 1
+_MEMORY = Path("/dev/shm")
+_MEMORY_RESERVE = 6 << 30
 
 
 def digest(*parts: Any) -> str:
@@ -51,13 +54,31 @@ def write_atomic(path: Path, content: str | bytes) -> None:
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
     """Fill a new folder. All can read it whatever the umask, since sandboxes run as another user."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o755)
+    for parent in sorted({name[:at] for name in files for at, letter in enumerate(name) if letter == "/"}):
+        os.mkdir(f"{folder}/{parent}")
+        os.chmod(f"{folder}/{parent}", 0o755)
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    for parent, _, names in os.walk(folder):
-        os.chmod(parent, 0o755)
-        for name in names:
-            os.chmod(f"{parent}/{name}", 0o755 if name.endswith(".sh") else 0o644)
+        with open(f"{folder}/{name}", "wb") as file:
+            os.fchmod(file.fileno(), 0o755 if name.endswith(".sh") else 0o644)
+            file.write(content)
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    """Every file below the folder. A link is not followed: it counts as a change."""
+    files, todo = {}, [""] if folder.is_dir() else []
+    while todo:
+        prefix = todo.pop()
+        for entry in os.scandir(f"{folder}/{prefix}"):
+            if entry.is_dir(follow_symlinks=False):
+                todo.append(f"{prefix}{entry.name}/")
+            elif entry.is_file(follow_symlinks=False):
+                with open(entry, "rb", buffering=0) as file:
+                    files[prefix + entry.name] = file.readall()
+            else:
+                files[prefix + entry.name] = b"\0not a plain file"
+    return files
 
 
 def remove_tree(folder: Path) -> None:
@@ -85,10 +106,16 @@ def locked(path: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
 
 def is_locked(path: Path) -> bool:
     try:
-        with locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            return False
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
+    finally:
+        os.close(descriptor)
+    return False
 
 
 class Home:
@@ -106,7 +133,8 @@ class Home:
         self.live_runs = root / "live-runs"
         self.cache = root / "cache"
         self.in_use = root / "locks" / "in-use"  # held shared by every process that has a scratch folder
-        self._scratch: Path | None = None
+        self.scratch_root = root / "scratch"
+        self._scratch: dict[Path, Path] = {}
         self._guard = threading.Lock()
 
     def lock(self, *name: str) -> Any:
@@ -127,34 +155,41 @@ class Home:
     def _revision(self, content_hash: str) -> Path:
         return self.tasks / content_hash.removeprefix("sha256:")[:24]
 
-    def new_scratch(self) -> Path:
-        """An empty folder that lasts no longer than this process, or until the next one starts after a kill."""
+    def new_scratch(self, in_memory: bool = False) -> Path:
+        """An empty folder that lasts no longer than this process, or until the next one starts after a kill.
+
+        One `in_memory` is several times quicker to fill and to remove, but cannot be renamed into the home.
+        """
+        roomy = in_memory and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _MEMORY_RESERVE
+        parent = _MEMORY if roomy else self.scratch_root
         with self._guard:
-            self._scratch = self._scratch or self._claim_scratch()
-        folder = self._scratch / uuid.uuid4().hex[:12]
+            if parent not in self._scratch:
+                self._scratch[parent] = self._claim(parent)
+        folder = self._scratch[parent] / uuid.uuid4().hex[:12]
         folder.mkdir()
         folder.chmod(0o755)
         return folder
 
     @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        folder = self.new_scratch()
+    def scratch(self, in_memory: bool = False) -> Iterator[Path]:
+        folder = self.new_scratch(in_memory)
         try:
             yield folder
         finally:
             remove_tree(folder)
 
-    def _claim_scratch(self) -> Path:
+    def _claim(self, parent: Path) -> Path:
         held = ExitStack()
         held.enter_context(locked(self.in_use, fcntl.LOCK_SH))
-        folder = self.root / "scratch" / uuid.uuid4().hex[:12]
-        with self.lock("scratch"):
-            folder.mkdir(parents=True)
-            held.enter_context(locked(folder))
-            for other in folder.parent.iterdir():
-                if not is_locked(other):
+        parent.mkdir(exist_ok=True)
+        for other in parent.glob("r2e-scratch-*"):
+            with suppress(OSError):
+                if other.lstat().st_uid == os.getuid() and not is_locked(other):
                     remove_tree(other)
-                    other.unlink(missing_ok=True)
+        # It gets the name that others sweep for only once it is locked.
+        new = Path(tempfile.mkdtemp(prefix="r2e-new-", dir=parent))
+        held.enter_context(locked(new))
+        folder = new.rename(parent / f"r2e-scratch-{uuid.uuid4().hex[:12]}")
         held.callback(remove_tree, folder)
         atexit.register(held.close)
         return folder

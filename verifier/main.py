@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
@@ -21,6 +20,8 @@ def main(kind: str) -> None:
             details = score(_read("oracle.patch"), predicted, _read("instruction.md").decode(), os.environ)
             reward = details["final_reward"]
         else:
+            import json
+
             from verifier.test_run import grade
 
             details, outcomes = grade(json.loads(_read("config.json")))
@@ -30,7 +31,7 @@ def main(kind: str) -> None:
     except VerifierFault as fault:
         sys.exit(f"verifier fault, no reward written: {fault}")
     if kind != "binary":
-        _write("reward-details.json", json.dumps(details, indent=2))
+        _write("reward-details.json", _json(details))
     _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
 
 
@@ -40,6 +41,19 @@ def _read(name: str) -> bytes:
             return file.read()
     except OSError as error:
         raise VerifierFault(f"cannot read {TESTS}/{name}: {error.strerror}") from error
+
+
+def _json(value: object) -> str:
+    """The diff reward's details are so plain that importing `json`, a third of its start-up time, can be spared."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{name}": {_json(each)}' for name, each in value.items()) + "}"
+    if isinstance(value, str) and value.isidentifier():
+        return f'"{value}"'
+    if value is None or isinstance(value, float):
+        return "null" if value is None else repr(value)
+    import json
+
+    return json.dumps(value)
 
 
 def _write(name: str, text: str) -> None:

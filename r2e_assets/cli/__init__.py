@@ -1,6 +1,7 @@
 """The `r2e` command. A command's module is imported only when it runs, so that start-up stays quick."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # at the default, a fifth of the time that Dagster takes to import goes to the collector
     argv = sys.argv[1:] if argv is None else argv
     parser = Parser(prog="r2e", description="Turns git repositories into verified Harbor tasks.")
     parser.add_argument("--version", action="store_true", help="print the version")

@@ -17,7 +17,7 @@ def run(args: Namespace) -> int:
 
     home = open_home()
     # Locks and model replies are small, and fetching them again would change tasks or cost money.
-    folders = [home.root / "scratch", *(home.cache / kind for kind in ("items", "mirrors", "environments"))]
+    folders = [home.scratch_root, *(home.cache / kind for kind in ("items", "mirrors", "environments"))]
     freed = 0
     try:
         with locked(home.in_use, fcntl.LOCK_EX | fcntl.LOCK_NB):

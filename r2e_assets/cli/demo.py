@@ -20,10 +20,13 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from r2e_assets import sample
     from r2e_assets.cli.backfill import backfill
+    from r2e_assets.defs.launch import Launcher
     from r2e_assets.home import open_home
     from r2e_assets.models import Settings
 
     home = open_home()
     out = Path(args.out or home.root / "demo").resolve()
     settings = Settings(options={"limit": 30}, network="offline", sandbox=args.sandbox, jobs=args.jobs, out=str(out))
-    return backfill([args.repo or str(sample.create(home))], PIPELINES, settings, args.json)
+    status = backfill([args.repo or str(sample.create(home))], PIPELINES, settings, args.json)
+    Launcher(home).refresh_warehouse()
+    return status

@@ -23,7 +23,6 @@ class Funnel(Record):
     notes: tuple[str, ...] = ()
     not_applicable: str = ""
     failure: str = ""
-    new_rows: int = 0
 
 
 def of(partition: Partition, failure: str) -> Funnel:
@@ -41,7 +40,6 @@ def of(partition: Partition, failure: str) -> Funnel:
         verified=published.kept if published else 0,
         notes=plan.notes,
         not_applicable=plan.not_applicable,
-        new_rows=sum(each.new_rows for each in summaries.values()),
     )
 
 

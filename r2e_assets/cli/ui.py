@@ -19,7 +19,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from r2e_assets.defs.launch import Launcher
     from r2e_assets.home import open_home
-    from r2e_assets.warehouse.views import refresh_database
 
     try:
         socket.create_server(
@@ -28,8 +27,7 @@ def run(args: Namespace) -> int:
     except (OSError, OverflowError):
         raise UserError(f"cannot listen on {args.host}:{args.port}: choose another with --port") from None
     home = open_home()
-    Launcher(home).instance.dispose()
-    refresh_database(home)
+    Launcher(home).refresh_warehouse()
     print(f"Starting the UI at http://{args.host}:{args.port} (Ctrl-C stops it)", flush=True)
     env = {**os.environ, "R2E_HOME": str(home.root), "DAGSTER_HOME": str(home.dagster)}
     env["PYTHONWARNINGS"] = "ignore:Function `dev_command` is superseded"

@@ -27,6 +27,8 @@ def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: 
     fork, jobs = multiprocessing.get_context("fork"), job_count(settings.jobs)
     _launcher, _events = Launcher(home), fork.SimpleQueue()
     worker_slots(jobs)
+    for in_memory in (False, True):  # claimed here, since a worker ends without cleaning up
+        home.new_scratch(in_memory)
     gc.freeze()  # Dagster's modules are many objects, and the collector would copy every page of them
     pool = ProcessPoolExecutor(max(1, min(jobs, len(partitions))), fork, _die_with_parent)
     try:
@@ -39,8 +41,6 @@ def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: 
                     report(*event)
         results = [_result(future, *partition) for future, partition in zip(futures, partitions, strict=True)]
         pool.shutdown()
-        if any(result.new_rows for result in results):
-            _launcher.refresh_warehouse()
         return results
     finally:
         for worker in multiprocessing.active_children():

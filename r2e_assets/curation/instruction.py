@@ -15,7 +15,7 @@ _ENOUGH_WORDS = 40  # a text this long needs no help from the next best
 
 # What a PR's later commits say about the PR, not about the problem.
 _NOISE = re.compile(
-    r"(?i)[-* ]{0,4}(?:\[pre-commit\.ci\].*|for more information, see https://pre-commit\.ci|(?:fixup|squash)! .*|merge .{0,30}branch.*"
+    r"(?i)[-* ]{0,4}(?:\[pre-commit\.ci.*|for more information, see https://pre-commit\.ci|(?:fixup|squash)! .*|merge .{0,30}branch.*"
     r"|wip|oops|nits?|typos?|lint(?:ing)?|format(?:ting)?|clean ?up|refactor|tests?|docs|-{3,}"
     r"|(?:apply|address(?:ed)?|implement) .{0,30}(?:review|suggestions?|comments|feedback).{0,40}"
     r"|update \S+\.\w{1,4}|(?:add|fix|update|run)(?:e?d|e?s)? (?:an? |the |more )?(?:unit )?"
@@ -39,7 +39,7 @@ def compose(
     if secrets.quotes_fix(title):
         title = ""
     parts: dict[str, str] = {}
-    said = {_essence(title)}
+    said = [_words(title)]
     for source, text in texts.items():
         if sum(len(part.split()) for part in parts.values()) >= _ENOUGH_WORDS and source != "changelog":
             continue
@@ -96,18 +96,20 @@ class _Secrets:
         return "\n".join(kept)
 
 
-def _new_paragraphs(text: str, said: set[str]) -> Iterable[str]:
+def _new_paragraphs(text: str, said: list[set[str]]) -> Iterable[str]:
     in_code = False
     for paragraph in text.split("\n\n"):
         is_prose = not in_code and "```" not in paragraph
         in_code ^= bool(paragraph.count("```") % 2)
         if is_prose:
             paragraph = "\n".join(line for line in paragraph.split("\n") if not _NOISE.fullmatch(line)).strip("\n")
-            if not paragraph or _essence(paragraph) in said:
+            words = _words(paragraph)
+            # A commit's subject often only repeats the title.
+            if not words or any(len(words - earlier) <= len(words) // 4 for earlier in said[:1] + said[-20:]):
                 continue
-            said.add(_essence(paragraph))
+            said.append(words)
         yield paragraph
 
 
-def _essence(text: str) -> str:
-    return re.sub(r"\W+", "", text).lower()
+def _words(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"\w+", text.lower())}

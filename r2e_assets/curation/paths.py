@@ -8,10 +8,6 @@ from verifier.paths import is_docs, is_test
 _CHANGELOG = re.compile(
     r"(?i)(^|/)(change(s|log)?|history|news|release[-_]?notes|versions)(\.\w+)?$|(^|/)(changelog\.d|changes|news(fragments)?|\.changeset)/"
 )
-_AUTOMATION = re.compile(
-    r"^\.(github|circleci|devcontainer|gitlab)/|^\.(pre-commit-config|travis|gitlab-ci|readthedocs|golangci)\."
-    r"|(^|/)(\w+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)$"
-)
 
 
 def classify(paths: Iterable[str]) -> str:
@@ -22,8 +18,3 @@ def classify(paths: Iterable[str]) -> str:
 
 def is_changelog(path: str) -> bool:
     return bool(_CHANGELOG.search(path)) and is_docs(path)
-
-
-def is_automation(path: str) -> bool:
-    """CI settings and lock files."""
-    return bool(_AUTOMATION.search(path))

@@ -22,7 +22,7 @@ _POINTS = (
 )
 _NOUN = r"(?:the )?(?:issues?|bugs?|tickets?|PRs?|MRs?|pull requests?|merge requests?|commits?)"
 # Seven hex digits may also be a word or a number, such as ed25519 or 1e10000.
-SHA = r"(?<![\w./#=+-])(?![a-f]*\d*\b)(?!\d+e\d+\b)(?:[0-9a-f]{40}|[0-9a-f]{7,12})(?![\w/=+-]|\.\w)"
+SHA = r"(?<![\w./#=+-])(?!\d+(?:e\d+)?\b|[a-f]+\d*\b)(?:[0-9a-f]{40}|[0-9a-f]{7,12})(?![\w/=+-]|\.\w)"
 
 ROLE = re.compile(
     r"(?::(?:issue|pr|pull|gh|ghissue|ghpull|commit|cve|ghsa):|\{(?:issue|pr|pull|gh|commit)\})`[^`\n]{1,80}`"
@@ -62,6 +62,7 @@ _SENTENCE = re.compile(
 _TRAILING = re.compile(rf"(?:[,;-] ?| (?=(?:clos|fix|resolv)es|refs? )){_CLAUSE}(?=\.?$)", re.IGNORECASE)
 _PLACE = re.compile(rf" \b(?:in|at|as|per|via|under) {GONE}(?!')", re.IGNORECASE)
 _OBJECT = re.compile(rf"\b({_CLOSES}):? {GONE}", re.IGNORECASE)
+_CAUSE = re.compile(rf"\b(by|since|after|before|backports?|reverts?) {GONE}", re.IGNORECASE)
 _BULLET = re.compile(r" {0,12}(?:[-*+>]|\d{1,3}\.|#{1,6}) {1,4}")
 
 
@@ -90,9 +91,11 @@ def strip_references(line: str, found: Counter[str], is_title: bool = False) -> 
     line = _BRACKETED.sub("", _LIST.sub(GONE, line[len(lead) :].strip()))
     line = _TRAILING.sub("", _SENTENCE.sub("", line))
     line = re.sub(rf"(?<=[.!?]) ?{GONE}$", "", _PLACE.sub("", line))
+    line = re.sub(rf"^{GONE}\W{{1,3}}(?=[A-Z])", "", line)
     if is_title:
         line = re.sub(rf"^{_CLAUSE}\W{{1,3}}(?=[A-Z\x02])|^{GONE}\W{{0,3}}|(?: for| of| from)? {GONE}$", "", line)
-    line = _OBJECT.sub(r"\1 the issue", line).replace(GONE, "a related issue").strip()
+    line = _CAUSE.sub(r"\1 an earlier change", _OBJECT.sub(r"\1 the issue", line))
+    line = re.sub(f"^{GONE}", "A related issue", line).replace(GONE, "a related issue").strip()
     return lead + line if re.search(r"[\w\x02]", line) else ""
 
 

@@ -1,8 +1,9 @@
 """Materializes assets in this process, in the instance that `r2e ui` shows."""
 
 import os
+import sqlite3
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,10 @@ class Launcher:
         with ExitStack() as alive:
             with self.home.lock("dagster"):  # or a sweep could find the marker before it is locked
                 alive.enter_context(locked(marker))
+            # Dagster connects anew for each event, and SQLite checkpoints whenever the last connection closes.
+            for name in ("runs.db", "runs/index.db"):
+                if (path := self.home.dagster / "history" / name).exists():
+                    alive.enter_context(closing(sqlite3.connect(path))).execute("PRAGMA schema_version")
             try:
                 job.execute_in_process({**config, **_QUIET}, self.instance, partition, run_id=run_id)
             finally:

@@ -5,7 +5,7 @@ from typing import Any
 
 from r2e_assets.curation.chores import chore
 from r2e_assets.curation.instruction import changelog_entry, compose
-from r2e_assets.curation.paths import is_changelog
+from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.errors import Skip
 from r2e_assets.home import digest
 from r2e_assets.models import Instruction, Item
@@ -71,7 +71,7 @@ def describe(
     test_names: Collection[str] = (),
     interface: str = "",
 ) -> Instruction:
-    """No line that the change adds to `secret_paths` is quoted. The changelog is drawn on unless it is among them."""
+    """No line that the change adds to `secret_paths` is quoted."""
     texts = {**item.texts, "commit_message": item.body}
     title = item.title
     if "linked_issue" in texts:  # it tells the problem, where the rest tell the solution
@@ -79,9 +79,9 @@ def describe(
         texts = {"linked_issue": body} if len(body.split()) >= 10 else {**texts, "linked_issue": body}
     elif item.is_merge or "pr_commits" in item.facts:
         log = context.mirror.log("--no-merges", f"-{_MAX_MESSAGES}", f"{item.base}..{item.head}")
-        texts["pr_commits"] = "\n\n".join(
-            f"{each.title}\n\n{each.body}" for each in reversed(log) if not chore(each.title)
-        )
+        # A commit to docs or tests alone is about tidying the PR, not about the problem.
+        about_code = [each for each in context.mirror.with_files(log) if classify(each.paths) == "keep" and not chore(each.title)]
+        texts["pr_commits"] = "\n\n".join(f"{each.title}\n\n{each.body}" for each in reversed(about_code))
     changelogs = [path for path in item.paths if is_changelog(path) and path not in secret_paths]
     texts["changelog"] = changelog_entry(added_lines(patch, changelogs))
     known = "\n".join(context.tree(item.base).texts(secret_paths).values())

@@ -39,7 +39,7 @@ class Bench:
 
     def run(self, phase: str, config: TestConfig, hidden: Mapping[str, bytes], patch: bytes = b"") -> Trial:
         context = self.context
-        with context.home.scratch() as tests:
+        with context.home.scratch(in_memory=True) as tests:
             write_files(tests, tests_files("graded", config, dict(hidden)))
             trial = grade(context.sandbox, self.image, tests, patch, config.timeout_sec + GRADING_ALLOWANCE_SEC)
         if trial.error:

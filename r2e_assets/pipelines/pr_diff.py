@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from r2e_assets.curation.paths import classify
+from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.errors import Skip
 from r2e_assets.models import Instruction, Item, Recipe
 from r2e_assets.pipelines import changes, history
@@ -31,8 +31,12 @@ def screen(context: Context[PrDiffOptions], item: Item) -> Item:
 
 
 def instruct(context: Context[PrDiffOptions], item: Item) -> Instruction:
-    # Every changed line is graded, so here even the changelog's are part of the answer.
-    return changes.describe(context, item, Patch(context.mirror.diff(item.base, item.head)), item.paths)
+    patch = Patch(context.mirror.diff(item.base, item.head))
+    try:
+        return changes.describe(context, item, patch, item.paths)
+    except Skip:
+        # The changelog's lines are graded like the rest, so its entry is drawn on only when nothing else tells the task.
+        return changes.describe(context, item, patch, [path for path in item.paths if not is_changelog(path)])
 
 
 def build(context: Context[PrDiffOptions], item: Item) -> Draft:

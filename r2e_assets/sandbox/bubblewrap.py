@@ -5,6 +5,7 @@ import shutil
 import ssl
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -22,6 +23,7 @@ INSTALL = "install it with `sudo apt-get install bubblewrap`"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "services", "mime.types")
 _MAX_FILE_KB = 4 << 20
+_SMALL_PACK_BYTES = 16 << 20
 
 Mount = tuple[str, Path, str]  # how ("ro", "rw" or "copy"), the host's path, the sandbox's path
 
@@ -61,13 +63,10 @@ class Bubblewrap(Sandbox):
         return self._run(recipe, mounts, command.script, command.seconds, command.network)
 
     def _build(self, environment: Environment) -> Image:
-        image = Image(environment.recipe, self.home.new_scratch(), self._dependencies(environment))
+        dependencies, pack = self._dependencies(environment), environment.snapshot() or self._fetch(environment)
+        image = Image(environment.recipe, self.home.new_scratch(in_memory=len(pack) < _SMALL_PACK_BYTES), dependencies)
         try:
-            context = {
-                "setup.sh": environment.files["setup.sh"],
-                PACK: environment.snapshot() or self._fetch(environment),
-            }
-            write_files(image.root / "r2e" / "context", context)
+            write_files(image.root / "r2e" / "context", {"setup.sh": environment.files["setup.sh"], PACK: pack})
             (image.root / "workspace").mkdir()
             script = "bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context"
             self._set_up(image.recipe, self._mounts(image, "rw"), script)
@@ -123,7 +122,8 @@ class Bubblewrap(Sandbox):
     def _run(
         self, recipe: Recipe, mounts: list[Mount], script: str, seconds: float, network: bool = False
     ) -> watch.Finished:
-        system, masks, env = _system(recipe)
+        system, masks, env = _system(recipe.runtime, recipe.version, bool(recipe.tools))
+        env = {**env, **recipe.env, "PATH": ":".join([*recipe.path, env["PATH"]])}
         copies = []
         flags = ["--unshare-all", "--die-with-parent", "--new-session", "--hostname", "localhost"]
         flags += ["--uid", str(NOBODY), "--gid", str(NOBODY), *(["--share-net"] if network else [])]
@@ -186,21 +186,22 @@ class Bubblewrap(Sandbox):
         files = {name: path.read_bytes() for name, path in host.items() if path.is_file()}
         files["passwd"] = f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/nonexistent:/bin/sh\n".encode()
         files["group"] = f"root:x:0:\nnogroup:x:{NOBODY}:\n".encode()
-        folder = self.home.new_scratch()
+        folder = self.home.new_scratch(in_memory=True)
         write_files(folder, {**files, "alternatives/.keep": b""})
         return folder
 
 
-def _system(recipe: Recipe) -> tuple[list[Mount], list[str], dict[str, str]]:
+@cache
+def _system(name: str, version: str, with_uv: bool) -> tuple[list[Mount], list[str], dict[str, str]]:
     """What stands in for the base image: its mounts, the folders to hide, and its environment."""
-    mounts: list[Mount] = [("ro", Path(find_uv_bin()), "/opt/runtime/uv")] if recipe.tools else []
+    mounts: list[Mount] = [("ro", Path(find_uv_bin()), "/opt/runtime/uv")] if with_uv else []
     # The host's own packages may hold a released copy of the project.
     masks = [path for path in ("/usr/local", "/usr/lib/python3/dist-packages") if os.path.isdir(path)]
-    path, libraries = list(recipe.path), []
-    for runtime, version in {"python": "", recipe.runtime: recipe.version}.items():
-        prefix = runtimes.prefix(runtime, version)
+    path, libraries = [], []
+    for runtime, wanted in {"python": "", name: version}.items():
+        prefix = runtimes.prefix(runtime, wanted)
         if not prefix:
-            raise Fault(f"this machine has no {runtime} {version}, which the task needs: install it, or use Docker")
+            raise Fault(f"this machine has no {runtime} {wanted}, which the task needs: install it, or use Docker")
         inside = "/usr" if prefix == Path("/usr") else f"/opt/runtime/{runtime}"
         if inside != "/usr":
             mounts.append(("ro", prefix, inside))
@@ -209,7 +210,7 @@ def _system(recipe: Recipe) -> tuple[list[Mount], list[str], dict[str, str]]:
             masks += [f"{inside}/{each.relative_to(prefix)}" for each in prefix.glob("lib/python3*/site-packages")]
             libraries += [f"{inside}/lib"] if inside != "/usr" and any(prefix.glob("lib/libpython3*.so*")) else []
     env = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES, "LD_LIBRARY_PATH": ":".join(libraries)}
-    return mounts, masks, {**env, **recipe.env, "PATH": ":".join([*path, "/opt/runtime", "/usr/bin", "/bin"])}
+    return mounts, masks, {**env, "PATH": ":".join([*path, "/opt/runtime", "/usr/bin", "/bin"])}
 
 
 def _check_packages(recipe: Recipe) -> None:

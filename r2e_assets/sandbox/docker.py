@@ -12,7 +12,7 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home
+from r2e_assets.home import Home, read_files
 from r2e_assets.sandbox.base import (
     BUILD_TIMEOUT_SEC,
     MAX_LOG_FILE_BYTES,
@@ -62,7 +62,8 @@ class Docker(Sandbox):
     def run(self, image: str, command: Command) -> Finished:
         with _daemon(), self._container(image, command.network) as container:
             folders = {"/logs": command.logs, **command.inputs}
-            self.api.put_archive(container, "/", _tar(_read(folders), ["logs/verifier", "logs/artifacts"]))
+            files = {f"{top[1:]}/{name}": data for top, each in folders.items() for name, data in read_files(each).items()}
+            self.api.put_archive(container, "/", _tar(files, ["logs/verifier", "logs/artifacts"]))
             script = ["timeout", "-k", "2", str(command.seconds), "bash", "-c", command.script]
             execution = self.api.exec_create(container, script, environment=dict(command.env), workdir="/workspace")
             output = bytearray()
@@ -180,15 +181,6 @@ class Docker(Sandbox):
         with suppress(APIError):
             self.api.pull(image)
         return self._has(image)
-
-
-def _read(folders: Mapping[str, Path]) -> dict[str, bytes]:
-    return {
-        f"{target.lstrip('/')}/{path.relative_to(folder)}": path.read_bytes()
-        for target, folder in folders.items()
-        for path in folder.rglob("*")
-        if path.is_file() and not path.is_symlink()
-    }
 
 
 def _tar(files: Mapping[str, bytes], folders: list[str] | None = None) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from r2e_assets.clients.git import Mirror
 from r2e_assets.errors import UserError
-from r2e_assets.home import digest
+from r2e_assets.home import digest, read_files
 from r2e_assets.models import Recipe
 from r2e_assets.templating import render
 
@@ -42,8 +42,7 @@ class Environment:
 
     @classmethod
     def read(cls, folder: Path, snapshot: Callable[[], bytes] = bytes) -> "Environment":
-        paths = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        files = read_files(folder)
         files.pop("docker-compose.yaml", None)
         if _RECIPE not in files:
             raise UserError(

@@ -34,7 +34,6 @@ class Summary(Record):
     skipped: dict[str, int]  # by reason
     errors: dict[str, int]  # by message
     dropped_keys: tuple[str, ...]
-    new_rows: int
     version: str  # equal when it kept the same
     sample: Item | None
 
@@ -100,12 +99,12 @@ class Partition:
                 file.write(line)
                 version.update(line)
         self.context.rows.replace(STAGE_ITEMS, stage, (self._row(stage, outcome) for outcome in outcomes))
+        self.context.rows.flush()
         summary = Summary(
             kept=len(kept),
             skipped=dict(Counter(each.reason for each in outcomes if each.status == "skipped").most_common()),
             errors=dict(Counter(each.detail for each in outcomes if each.status == "error").most_common()),
             dropped_keys=tuple(each.item.key for each in outcomes if each.status == "skipped"),
-            new_rows=self.context.rows.flush().total(),
             version=version.hexdigest()[:16],
             sample=kept[0].but(evidence=None) if kept else None,
         )

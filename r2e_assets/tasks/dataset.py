@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import FORMAT, check_format, locked, remove_tree, write_atomic, write_files
+from r2e_assets.home import FORMAT, check_format, locked, read_files, remove_tree, write_atomic, write_files
 from r2e_assets.models import Record, Verdict
-from r2e_assets.tasks.identity import is_intact, read_files
+from r2e_assets.tasks.identity import is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.templating import render
 

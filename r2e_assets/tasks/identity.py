@@ -1,23 +1,13 @@
 """A task's content hash, and the digest that Harbor knows it by."""
 
 import hashlib
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from r2e_assets.home import read_files
+
 _HASH_LINE = re.compile(rb'(?m)^content_hash = "[^"\n]*"$')
-
-
-def read_files(folder: Path) -> dict[str, bytes]:
-    """Every file below the folder. A link is not followed: it counts as a change."""
-    files = {}
-    for parent, folders, names in os.walk(folder):
-        for name in [*names, *(name for name in folders if os.path.islink(f"{parent}/{name}"))]:
-            path = Path(parent, name)
-            plain = path.is_file() and not path.is_symlink()
-            files[os.path.relpath(path, folder)] = path.read_bytes() if plain else b"\0not a plain file"
-    return files
 
 
 def harbor_digest(files: Mapping[str, bytes]) -> str:

@@ -8,10 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from r2e_assets.home import write_files
+from r2e_assets.home import read_files, write_files
 from r2e_assets.models import Trial
 from r2e_assets.sandbox.base import Command, Sandbox, read_log
-from r2e_assets.tasks.identity import read_files
 from r2e_assets.tasks.read import Task
 from verifier.patch import to_lf
 
@@ -29,7 +28,7 @@ def run_trial(
     sandbox: Sandbox, image: Any, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None
 ) -> Trial:
     """`agent` is nop, oracle, or patch to apply `patch`."""
-    with sandbox.home.scratch() as scratch:
+    with sandbox.home.scratch(in_memory=True) as scratch:
         logs = _new_logs(scratch / "logs")
         inputs = {}
         if agent != "nop":
@@ -54,7 +53,7 @@ def grade(
     env = env or {}
     # Only the diff verifier, which runs none of the agent's code, may reach a judge.
     judged = not (tests / "config.json").exists() and any("API_KEY" in name or "ENDPOINT" in name for name in env)
-    with sandbox.home.scratch() as scratch:
+    with sandbox.home.scratch(in_memory=True) as scratch:
         logs = _new_logs(scratch / "logs")
         (logs / _PATCH).write_bytes(patch)
         done = sandbox.run(image, Command("bash /tests/test.sh", logs, seconds, {"/tests": tests}, env, judged))

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home
-from r2e_assets.tasks.identity import harbor_digest, is_intact, read_files
+from r2e_assets.home import Home, read_files
+from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views
 from r2e_assets.warehouse.rows import detail_columns, record_revision, test_run_row, well_typed

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-import sqlglot
-from sqlglot import exp
-
 import dbt_like_sql
 from r2e_assets.errors import UserError
 from r2e_assets.home import Home
@@ -26,10 +23,13 @@ class Model:
     tables: frozenset[str]
 
 
+def model_files(home: Home) -> list[Path]:
+    return [*sorted(Path(dbt_like_sql.__file__).parent.glob("*/*.sql")), *sorted(home.models.glob("*.sql"))]
+
+
 def load_models(home: Home) -> list[Model]:
     """Ours and those in R2E_HOME/models, each after those that it reads. A user's file replaces ours of that name."""
-    paths = [*sorted(Path(dbt_like_sql.__file__).parent.glob("*/*.sql")), *sorted(home.models.glob("*.sql"))]
-    models = {model.name: model for model in map(_read, paths)}
+    models = {model.name: model for model in map(_read, model_files(home))}
     try:
         order = TopologicalSorter({name: sorted(model.models) for name, model in models.items()}).static_order()
         return [models[name] for name in order if name in models]
@@ -38,6 +38,9 @@ def load_models(home: Home) -> list[Model]:
 
 
 def _read(path: Path) -> Model:
+    import sqlglot  # slow to import, and a run whose views are up to date has no use for it
+    from sqlglot import exp
+
     name, sql = path.stem.lower(), path.read_text("utf-8-sig", errors="replace")
     if not re.fullmatch(r"[a-z_][a-z0-9_]*", name):
         raise UserError(f"{path}: a model's file name may hold only letters, digits and underscores")

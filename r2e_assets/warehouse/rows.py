@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from r2e_assets.home import write_atomic
+from r2e_assets.home import read_files, write_atomic
 from r2e_assets.models import Recipe, Trial, Verdict
-from r2e_assets.tasks.identity import harbor_digest, read_files
+from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse.store import Row, Rows
 from r2e_assets.warehouse.tables import DETAILS, DIFF_COMPONENTS, TASK_REVISIONS, TEST_RUNS, TRIALS, VERDICTS

@@ -6,7 +6,7 @@ import duckdb
 
 from r2e_assets.errors import UserError
 from r2e_assets.home import Home, digest, write_atomic
-from r2e_assets.warehouse.models import load_models
+from r2e_assets.warehouse.models import load_models, model_files
 from r2e_assets.warehouse.store import glob_of, literal, no_rows, write_parquet
 from r2e_assets.warehouse.tables import TABLES
 
@@ -29,10 +29,10 @@ def query(connection: duckdb.DuckDBPyConnection, sql: str, parameters: object = 
 
 def refresh_database(home: Home) -> bool:
     """Bring warehouse.duckdb's views up to date, after a move or an upgrade. False while a shell has it open."""
-    statements = _statements(home)
+    version = digest(home.root, TABLES, {path.name: path.read_bytes().hex() for path in model_files(home)})
     stamp = home.warehouse / "views.version"
     with home.lock("database"):
-        if home.database.exists() and stamp.exists() and stamp.read_text() == digest(statements):
+        if home.database.exists() and stamp.exists() and stamp.read_text() == version:
             return True
         with duckdb.connect() as connection:
             try:
@@ -40,8 +40,8 @@ def refresh_database(home: Home) -> bool:
                 connection.execute(f"ATTACH {literal(home.database)} AS stored (STORAGE_VERSION 'v1.2.0'); USE stored")
             except duckdb.IOException:
                 return False
-            _create(connection, statements)
-        write_atomic(stamp, digest(statements))
+            _create(connection, _statements(home))
+        write_atomic(stamp, version)
     return True
 
 

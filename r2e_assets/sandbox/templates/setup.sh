@@ -6,7 +6,7 @@ base=/opt/r2e/base.git
 mkdir -p $base/{objects/pack,refs/heads,info} /opt/r2e/project
 cd /workspace
 echo 'ref: refs/heads/main' >$base/HEAD
-printf '[core]\ncheckStat = minimal\ntrustCtime = false\n[user]\nname = agent\nemail = agent\n' >$base/config
+printf '[core]\ncheckStat = minimal\ntrustCtime = false\nlooseCompression = 0\nfsync = none\n[user]\nname = agent\nemail = agent\n' >$base/config
 # Files are on disk byte for byte as they are in the tree.
 echo '* -text -eol -filter -ident -working-tree-encoding !diff' >$base/info/attributes
 (
@@ -14,6 +14,9 @@ echo '* -text -eol -filter -ident -working-tree-encoding !diff' >$base/info/attr
     git index-pack --stdin </opt/r2e/context/base.pack >/dev/null
     git commit-tree -m 'Initial commit' {{ tree }} >$base/refs/heads/main
     git read-tree --reset -u HEAD
+    # Git and Python's bytecode cache go by a file's time in whole seconds, so no edit may share this one.
+    find . -type f -exec touch -d @946684800 {} +
+    git update-index -q --refresh
 )
 {
     printf '%s\n' __pycache__/ '*.py[co]' '*.egg-info/' .eggs/ .{pytest,mypy,ruff}_cache/ .{hypothesis,tox,nox,venv}/ \

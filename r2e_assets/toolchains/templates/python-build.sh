@@ -7,7 +7,6 @@ uv pip install -q --python /opt/env/bin/python --target /opt/r2e/project --no-de
     echo 'The editable install failed, so the source is only on the path.'
 {% endif %}
 {% if warm and packages %}
-# Bytecode saves compiling in each trial. It goes by the file's time, which must differ from that of any later edit.
-git ls-files -z '*.py' | xargs -0 touch -chd '1 hour ago'
+# Bytecode saves compiling in each trial.
 timeout 120 python -c 'import {{ packages | join(", ") }}' >/dev/null 2>&1 || true
 {% endif %}
