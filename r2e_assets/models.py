@@ -65,6 +65,12 @@ class Settings(BaseModel):
     out: str = Field(default="", description="The dataset's folder. The default is R2E_HOME/dataset.")
     jobs: int = Field(default=0, ge=0, description="Items worked on at once. The default is one a core.")
     override: str = Field(default="", description="A TOML file. The default is R2E_HOME/overrides/OWNER__NAME.toml.")
+    llm: str = Field(default="", description="PROVIDER/MODEL. Without it no model is called.")
+    llm_endpoint: str = Field(default="", description="An OpenAI-compatible server.")
+    max_spend_usd: float = Field(default=5.0, ge=0, description="The most that one command or backfill may spend.")
+    hub: str = Field(default="", description="OWNER/NAME of a Hugging Face dataset to publish to as well.")
+    public: bool = Field(default=False, description="Make a new Hub dataset public.")
+    publish_private_source: bool = Field(default=False, description="Let a private repository's tasks go public.")
 
 
 class Plan(Record):
@@ -108,6 +114,7 @@ class TestConfig(Record):
     needs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()  # empty for the whole suite
     hidden: dict[str, str] = Field(default_factory=dict)  # path to git mode
+    inline: dict[str, str] = Field(default_factory=dict)  # source path to the hidden tests that belong inside it
     protect: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from r2e_assets.clients.source import register
 from r2e_assets.errors import UserError
 from r2e_assets.home import Home, open_home
 from r2e_assets.models import Settings
-from r2e_assets.pipelines import check_options, options_for, pipeline_named
+from r2e_assets.pipelines import check_options, check_settings, pipeline_named
 from r2e_assets.sandbox import open_sandbox
 from r2e_assets.stages.publish import dataset_folder
 from r2e_assets.tasks.dataset import check_target
@@ -20,7 +20,7 @@ def backfill(repos: Sequence[str], pipeline_names: Sequence[str], settings: Sett
     pipelines = [pipeline_named(name) for name in dict.fromkeys(pipeline_names)]
     check_options(pipelines, settings.options)
     for pipeline in pipelines:
-        options_for(pipeline, settings.options)
+        check_settings(pipeline, settings)
     home = open_home()
     folder = dataset_folder(home, settings)
     check_target(folder)

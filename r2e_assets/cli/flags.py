@@ -20,6 +20,19 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def amount(text: str) -> float:
+    if not text.lstrip("$").replace(".", "", 1).isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not an amount, such as 2.50")
+    return float(text.lstrip("$"))
+
+
+def add_visibility(parser: ArgumentParser) -> None:
+    parser.add_argument("--public", action="store_true", help="make a new Hub dataset public")
+    parser.add_argument(
+        "--publish-private-source", action="store_true", help="let a private repository's tasks go public"
+    )
+
+
 def add_sandbox(parser: ArgumentParser, jobs: bool = True) -> None:
     parser.add_argument(
         "--sandbox",

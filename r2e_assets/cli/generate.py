@@ -37,6 +37,12 @@ def configure(parser: ArgumentParser) -> None:
         "--override", default="", metavar="FILE", help="install and test commands, for a repository that needs them"
     )
     flags.add_sandbox(parser)
+    flags.add_model(parser, "a model that writes and repairs tasks")
+    parser.add_argument(
+        "--max-spend-usd", type=flags.amount, default=5.0, metavar="USD", help="a hard cap (default: 5)"
+    )
+    parser.add_argument("--hub", default="", metavar="OWNER/NAME", help="publish to this Hugging Face dataset too")
+    flags.add_visibility(parser)
     flags.add_json(parser)
 
 

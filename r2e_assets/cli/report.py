@@ -11,14 +11,18 @@ _SECTIONS = {
         FROM tasks WHERE is_latest GROUP BY ALL ORDER BY verified DESC, repo, pipeline""",
     "Resolution rates": "FROM resolution_rates ORDER BY agent IN ('oracle', 'nop'), repo, pipeline, agent",
     "What was dropped": """
-        SELECT repo, pipeline, stage, status, reason, items, items / sum(items) OVER (PARTITION BY repo, pipeline) AS drop_rate
+        SELECT repo, pipeline, stage, status, reason, items,
+            items / sum(items) OVER (PARTITION BY repo, pipeline) AS drop_rate
         FROM funnel WHERE status <> 'kept' ORDER BY repo, pipeline, items DESC""",
-    "Flaky tests": "SELECT repo, task_id, test, code, passes, failures, failure_rate FROM flaky_tests ORDER BY failures DESC",
+    "Flaky tests": """
+        SELECT repo, task_id, test, code, passes, failures, failure_rate FROM flaky_tests ORDER BY failures DESC""",
     "Untracked failures": "FROM untracked_failures ORDER BY trials DESC",
-    "Diff reward components": "SELECT repo, component, trials, mean, stddev, corr_reward, corr_llm_judge FROM diff_components ORDER BY ALL",
+    "Diff reward components": """
+        SELECT repo, component, trials, mean, stddev, corr_reward, corr_llm_judge FROM diff_components ORDER BY ALL""",
     "Judge": "FROM judge_status_rates ORDER BY ALL",
     "Latest rewards, and where they come from": """
-        SELECT task_id, agent, model, reward, error, title, url FROM reward_lineage ORDER BY started_at DESC, trial_id""",
+        SELECT task_id, agent, model, reward, error, title, url
+        FROM reward_lineage ORDER BY started_at DESC, trial_id""",
 }
 
 

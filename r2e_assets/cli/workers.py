@@ -61,9 +61,12 @@ def _die_with_parent() -> None:
 
 
 def _run(repo: str, pipeline: str, settings: Settings) -> funnel.Funnel:
+    def progress(step: str, done: int, total: int) -> None:
+        _events.put((f"{repo} {pipeline}", step, done, total))
+
     failure = ""
     try:
-        _launcher.generate(repo, pipeline, settings, lambda *event: _events.put((f"{repo} {pipeline}", *event)))
+        _launcher.generate(repo, pipeline, settings, progress)
     except (UserError, Fault, OSError) as error:
         failure = str(error).partition("\n")[0]
     return funnel.of(Partition(_launcher.home, repo, pipeline), failure)

@@ -139,7 +139,7 @@ def _deepen(source: Source, mirror: Mirror) -> None:
 
 
 def _network_env(config: dict[str, str]) -> dict[str, str]:
-    """The user's own git set-up, for its proxies, SSH keys and credential helpers, without what points at a repository."""
+    """The user's git set-up, for its proxies, keys and credential helpers, less what points at a repository."""
     kept = ("GIT_SSH", "GIT_SSL", "GIT_CONFIG_", "GIT_PROXY", "GIT_ASKPASS", "GIT_EXEC_PATH")
     env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key.startswith(kept)}
     stalled = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}

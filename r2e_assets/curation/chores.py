@@ -4,15 +4,29 @@ import re
 
 _PREFIX = r"^\W{0,3}(?:\w{2,12}(?:\([^)]{0,40}\))?!?: )?"
 _VERSION = r"`?v?\d+\.\d[\w.+-]{0,20}`?"
-_BRANCH = r"['`\"]?(?:\w{1,20}/)?(?:main|master|stable|dev(?:elop)?|next|trunk|upstream|(?:release[-/]?)?v?\d+\.[\dx.]{1,8})['`\"]?"
+_BRANCH = (
+    r"['`\"]?(?:\w{1,20}/)?"
+    r"(?:main|master|stable|dev(?:elop)?|next|trunk|upstream|(?:release[-/]?)?v?\d+\.[\dx.]{1,8})['`\"]?"
+)
 _END = r"\W{0,3}(?:\([^)]{0,40}\))?\W{0,3}$"
+_RELEASE_WORD = r"(?:prepare|prep|start|begin|cut|bump|update|set|for|the|to|release|version|development|of)"
 _PATTERNS = {
-    "revert": r"^\W{0,3}(?:revert(?:\([^)]{0,40}\))?!?:|(?:revert|reapply)\w{0,3} +(?:[\"'“`]|(?:commit |pr )?(?:#\d|[0-9a-f]{7,40}\b)))",
-    "release": rf"{_PREFIX}(?:(?:(?:prepare|prep|start|begin|cut|bump|update|set|for|the|to|release|version|development|of) ){{0,6}}"
-    rf"{_VERSION}(?: release| prep\w{{0,7}})?|(?:bump|prepare(?: for)?|new) (?:the )?(?:version|release)|version bump|release){_END}",
-    "branch_sync": rf"{_PREFIX}(?:merge (?:remote-tracking )?branch\b|(?:merge|sync)(?: with| from| back| in)? {_BRANCH}"
-    rf"(?: branch)?(?: (?:back )?(?:in ?to|to|with|->) {_BRANCH}(?: branch)?)?{_END}|{_BRANCH}(?: (?:in ?to|to|->) {_BRANCH})?{_END})",
-    "dependency_bump": rf"{_PREFIX}(?:bump \S{{1,100}} from \S{{1,50}} to |bump the \S{{1,60}} group|update dependency )|pre-commit autoupdate",
+    "revert": (
+        r"^\W{0,3}(?:revert(?:\([^)]{0,40}\))?!?:"
+        r"|(?:revert|reapply)\w{0,3} +(?:[\"'“`]|(?:commit |pr )?(?:#\d|[0-9a-f]{7,40}\b)))"
+    ),
+    "release": (
+        rf"{_PREFIX}(?:(?:{_RELEASE_WORD} ){{0,6}}{_VERSION}(?: release| prep\w{{0,7}})?"
+        rf"|(?:bump|prepare(?: for)?|new) (?:the )?(?:version|release)|version bump|release){_END}"
+    ),
+    "branch_sync": (
+        rf"{_PREFIX}(?:merge (?:remote-tracking )?branch\b|(?:(?:merge|sync)(?: with| from| back| in)? )?"
+        rf"{_BRANCH}(?: branch)?(?: (?:back )?(?:in ?to|to|with|->) {_BRANCH}(?: branch)?)?{_END})"
+    ),
+    "dependency_bump": (
+        rf"{_PREFIX}(?:bump \S{{1,100}} from \S{{1,50}} to |bump the \S{{1,60}} group|update dependency )"
+        r"|pre-commit autoupdate"
+    ),
 }
 _CHORES = {reason: re.compile(pattern, re.IGNORECASE) for reason, pattern in _PATTERNS.items()}
 

@@ -15,7 +15,8 @@ _ENOUGH_WORDS = 40  # a text this long needs no help from the next best
 
 # What a PR's later commits say about the PR, not about the problem.
 _NOISE = re.compile(
-    r"(?i)[-* ]{0,4}(?:\[pre-commit\.ci.*|for more information, see https://pre-commit\.ci|(?:fixup|squash)! .*|merge .{0,30}branch.*"
+    r"(?i)[-* ]{0,4}(?:\[pre-commit\.ci.*|for more information, see https://pre-commit\.ci"
+    r"|(?:fixup|squash)! .*|merge .{0,30}branch.*"
     r"|wip|oops|nits?|typos?|lint(?:ing)?|format(?:ting)?|clean ?up|refactor|tests?|docs|-{3,}"
     r"|(?:apply|address(?:ed)?|implement) .{0,30}(?:review|suggestions?|comments|feedback).{0,40}"
     r"|update \S+\.\w{1,4}|(?:add|fix|update|run)(?:e?d|e?s)? (?:an? |the |more )?(?:unit )?"

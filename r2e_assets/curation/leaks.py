@@ -17,7 +17,8 @@ _FENCE = re.compile(r" {0,8}(`{3,}+|~{3,}+) ?([\w-]*+)[^`]*+$")
 _DIFF_START = re.compile(r"diff --git |@@ -\d+(,\d+)? \+\d|Index: \S|--- (a/|/dev/null)")
 _DIFF_LINE = re.compile(r"[-+ \\@]|diff |index |={5}|(new|old|deleted) (file )?mode|similarity |rename |$")
 _TRAILER = re.compile(
-    r"(?i) {0,8}(?:[*-] )?(?:\w{1,20}(?:-\w{1,20}){0,3}-(?:by|id)|cc|reviewed-on|pr-url|differential revision|reviewers): "
+    r"(?i) {0,8}(?:[*-] )?(?:\w{1,20}(?:-\w{1,20}){0,3}-(?:by|id)"
+    r"|cc|reviewed-on|pr-url|differential revision|reviewers): "
 )
 _CHECKBOX = re.compile(r" {0,8}[-*+] \[[ xX]?\]")
 _LINK_DEFINITION = re.compile(r" {0,3}\[([^\[\]]{1,100})\]: {0,4}(\S+)")

@@ -16,7 +16,8 @@ _URL = rf"(?<![\w./@-])(?:(?:https?://)?{_HOST}/(?:{_PATH})|{CHANGE_URL})"
 _REPO = r"(?:[\w.-]{1,60}/){1,4}[\w.-]{1,100}"
 _CLOSES = r"(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|address(?:e[sd])?|solve[sd]?|implements)"
 _POINTS = (
-    r"(?:see(?: also)?|refs?|references?|re|cf|related(?: to| issues?)?|relates to|follow(?:s|ing)?[- ]?up(?: to| on| of| for| from)?"
+    r"(?:see(?: also)?|refs?|references?|re|cf|related(?: to| issues?)?|relates to"
+    r"|follow(?:s|ing)?[- ]?up(?: to| on| of| for| from)?"
     r"|supersedes|replaces|reverts|part of|depends on|based on|split from|continues|continuation of|backport of|xref"
     r"|(?:cherry[- ]picked|ported) from|introduced (?:in|by)|reported in|discussed (?:in|at)|for)"
 )
@@ -51,7 +52,8 @@ _LONG_NUMBER = re.compile(
 _NOT_AN_ISSUE = re.compile(r"(?i)\b(?:colou?r|background|hex|step|option|item|case|rule|line|row|attempt|example):? $")
 
 _LIST = re.compile(rf"(?:\b{_NOUN}:? )?{GONE}(?:(?:[,;/&+ ]|and\b|or\b|{_NOUN}){{0,5}}{GONE})*+", re.IGNORECASE)
-_KEYWORD = rf"(?:(?:also|and|this(?: PR| commit)?|partially|partly|should) ){{0,3}}[*_]{{0,2}}(?:{_CLOSES}|{_POINTS})[*_:.]{{0,3}}"
+_HEDGE = r"(?:also|and|this(?: PR| commit)?|partially|partly|should)"
+_KEYWORD = rf"(?:{_HEDGE} ){{0,3}}[*_]{{0,2}}(?:{_CLOSES}|{_POINTS})[*_:.]{{0,3}}"
 _CLAUSE = rf"(?:{_KEYWORD} {{0,3}}){{0,2}}{GONE}"
 _BRACKETED = re.compile(rf" ?[(\[](?:{_CLAUSE}[,;.]? ?){{1,8}}[)\]]", re.IGNORECASE)
 _SENTENCE = re.compile(

@@ -117,7 +117,7 @@ def _rewards(partition: Partition) -> dg.MetadataValue[Any]:
     rows = []
     for item in partition.items("oracle_trial_results")[:_EXAMPLES]:
         if item.task and (verdict := stored_verdict(partition.home, item.task.content_hash)):
-            rewards = {"task": item.task.id, "oracle": verdict.oracle, "no-op": verdict.nop}
+            rewards: dict[str, str | float] = {"task": item.task.id, "oracle": verdict.oracle, "no-op": verdict.nop}
             rows.append(dg.TableRecord({**rewards, "title": item.title, "source": item.url or item.head}))
     return dg.MetadataValue.table(rows) if rows else dg.MetadataValue.null()
 

@@ -11,7 +11,7 @@ import dagster as dg
 
 from r2e_assets.defs.assets import TASK_ASSETS, oracle_gate
 from r2e_assets.defs.partitions import REPOS, partition_key
-from r2e_assets.defs.resources import RESOURCES
+from r2e_assets.defs.resources import BUDGET_TAG, RESOURCES
 from r2e_assets.errors import UserError
 from r2e_assets.home import Home, is_locked, locked, write_atomic
 from r2e_assets.models import Settings
@@ -23,6 +23,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 class Launcher:
     def __init__(self, home: Home) -> None:
         self.home = home
+        self._tags = {BUDGET_TAG: uuid.uuid4().hex[:12]}
         os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
         # Several processes that open a new instance at once trip over its migrations.
         with home.lock("dagster"):
@@ -66,7 +67,7 @@ class Launcher:
                 if (path := self.home.dagster / "history" / name).exists():
                     alive.enter_context(closing(sqlite3.connect(path))).execute("PRAGMA schema_version")
             try:
-                job.execute_in_process({**config, **_QUIET}, self.instance, partition, run_id=run_id)
+                job.execute_in_process({**config, **_QUIET}, self.instance, partition, run_id=run_id, tags=self._tags)
             finally:
                 self._end(run_id, "It ended without saying so.")
 

@@ -7,6 +7,8 @@ import dagster as dg
 from r2e_assets.home import open_home
 from r2e_assets.stages.partition import Partition
 
+BUDGET_TAG = "r2e/command"
+
 
 @dg.resource(
     required_resource_keys={"progress"}, description="The run's repository and pipeline, locked while it lasts."
@@ -14,7 +16,8 @@ from r2e_assets.stages.partition import Partition
 def partition(context: dg.InitResourceContext) -> Iterator[Partition]:
     assert context.run
     pipeline, repo = context.run.tags["dagster/partition"].split("|", 1)
-    opened = Partition(open_home(), repo, pipeline, context.run.run_id, context.resources.progress)
+    budget = context.run.tags.get(BUDGET_TAG) or context.run.tags.get("dagster/backfill", "")
+    opened = Partition(open_home(), repo, pipeline, context.run.run_id, context.resources.progress, budget)
     with opened.working():
         yield opened
 

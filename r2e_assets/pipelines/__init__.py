@@ -7,11 +7,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from r2e_assets.errors import UserError
-from r2e_assets.models import problems
+from r2e_assets.models import Settings, problems
 from r2e_assets.pipelines import commit_runtime, pr_diff, pr_runtime
 from r2e_assets.pipelines.base import Options, Pipeline
 
-PIPELINES = {module.PIPELINE.name: module.PIPELINE for module in (pr_diff, pr_runtime, commit_runtime)}
+PIPELINES: dict[str, Pipeline] = {
+    module.PIPELINE.name: module.PIPELINE for module in (pr_diff, pr_runtime, commit_runtime)
+}
 
 
 def pipeline_named(name: str) -> Pipeline:
@@ -25,6 +27,13 @@ def check_options(pipelines: Iterable[Pipeline], given: Mapping[str, Any]) -> No
     known = sorted({name for pipeline in pipelines for name in pipeline.options.model_fields})
     for name in given.keys() - known:
         raise UserError(_unknown("option", name, known))
+
+
+def check_settings(pipeline: Pipeline, settings: Settings) -> None:
+    """What can be refused before any work is done."""
+    options_for(pipeline, settings.options)
+    if pipeline.needs_model and not settings.llm:
+        raise UserError(f"{pipeline.name} needs a model: name one with --llm PROVIDER/MODEL")
 
 
 def options_for(pipeline: Pipeline, given: Mapping[str, Any]) -> Options:

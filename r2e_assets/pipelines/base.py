@@ -47,6 +47,7 @@ class Context(Generic[O_co]):
     plan: Plan
     options: O_co
     sandbox: Sandbox
+    budget: str = ""  # names the spending that is capped together: one command, backfill or run
     notes: list[str] = field(default_factory=list)  # what a source wants said in the run's summary
 
     @cached_property

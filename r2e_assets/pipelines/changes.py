@@ -80,7 +80,9 @@ def describe(
     elif item.is_merge or "pr_commits" in item.facts:
         log = context.mirror.log("--no-merges", f"-{_MAX_MESSAGES}", f"{item.base}..{item.head}")
         # A commit to docs or tests alone is about tidying the PR, not about the problem.
-        about_code = [each for each in context.mirror.with_files(log) if classify(each.paths) == "keep" and not chore(each.title)]
+        about_code = [
+            each for each in context.mirror.with_files(log) if classify(each.paths) == "keep" and not chore(each.title)
+        ]
         texts["pr_commits"] = "\n\n".join(f"{each.title}\n\n{each.body}" for each in reversed(about_code))
     changelogs = [path for path in item.paths if is_changelog(path) and path not in secret_paths]
     texts["changelog"] = changelog_entry(added_lines(patch, changelogs))

@@ -121,7 +121,7 @@ def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, b
         return set()
     settings = {path: mode for path, mode in config.hidden.items() if not is_test(path)}
     files = {path: content for path, content in hidden.items() if path in settings}
-    baseline = bench.run("baseline", config.but(targets=old, hidden=settings), files)
+    baseline = bench.run("baseline", config.but(targets=old, hidden=settings, inline={}), files)
     return {test for test, outcome in baseline.tests.items() if outcome == PASSED and test not in before.tests}
 
 

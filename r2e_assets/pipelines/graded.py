@@ -38,9 +38,10 @@ def if_testable(source: Callable[[Context[Any]], list[Item]]) -> Callable[[Conte
 def screen(context: Context[GradedOptions], item: Item) -> Item:
     changes.check_shape(item)
     code = _code_paths(context, item)
-    if not code:
+    changes_source, inline_tests = _inline_changes(context, item)
+    if not changes_source:
         raise Skip("no_source_change")
-    if not _test_paths(item):
+    if not _test_paths(item) and not inline_tests:
         raise Skip("no_test_change")
     if len(code) > context.options.max_source_files:
         raise Skip("too_many_source_files")
@@ -55,6 +56,7 @@ def prove(context: Context[GradedOptions], item: Item) -> Item:
         context.tree(item.head),
         item.date,
         _test_paths(item),
+        _code_paths(context, item),
         context.plan.override,
     )
 
@@ -85,7 +87,7 @@ def instruct(context: Context[GradedOptions], item: Item) -> Instruction:
         {path: read(path, text) for path, text in context.tree(commit).texts(code).items()}
         for commit in (item.base, item.head)
     )
-    new_tests = "\n".join(changes.added_lines(patch, tests))
+    new_tests = "\n".join([*changes.added_lines(patch, tests), *_inline_changes(context, item)[1]])
     named = {word for test in item.evidence.tests.fail_to_pass for word in re.findall(r"\w+", test.partition("[")[0])}
     test_names = {
         word
@@ -125,6 +127,21 @@ def _hidden_and_gold(context: Context[Any], item: Item, found: Evidence) -> tupl
     if not source:
         raise Skip("no_source_change")
     return context.mirror.read(item.head, found.tests.hidden), context.mirror.diff(item.base, item.head, source)
+
+
+def _inline_changes(context: Context[Any], item: Item) -> tuple[bool, list[str]]:
+    """Whether the change is to more than the tests inside source files, and the lines that it adds to those."""
+    code, new_lines = set(_code_paths(context, item)), []
+    for toolchain in toolchains.TOOLCHAINS.values():
+        if split := toolchain.split_inline:
+            paths = sorted(path for path in code if path.endswith(toolchain.suffixes))
+            before, after = (context.tree(commit).texts(paths) for commit in (item.base, item.head))
+            for path in paths:
+                (old_source, old_tests), (source, tests) = split(before.get(path, "")), split(after.get(path, ""))
+                new_lines += sorted(set(tests.splitlines()) - set(old_tests.splitlines()))
+                if source.split() == old_source.split():
+                    code.remove(path)
+    return bool(code), new_lines
 
 
 def _code_paths(context: Context[Any], item: Item) -> list[str]:

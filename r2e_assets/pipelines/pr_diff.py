@@ -35,7 +35,7 @@ def instruct(context: Context[PrDiffOptions], item: Item) -> Instruction:
     try:
         return changes.describe(context, item, patch, item.paths)
     except Skip:
-        # The changelog's lines are graded like the rest, so its entry is drawn on only when nothing else tells the task.
+        # The changelog's lines are graded like the rest, so it is drawn on only when nothing else tells the task.
         return changes.describe(context, item, patch, [path for path in item.paths if not is_changelog(path)])
 
 

@@ -62,7 +62,9 @@ class Docker(Sandbox):
     def run(self, image: str, command: Command) -> Finished:
         with _daemon(), self._container(image, command.network) as container:
             folders = {"/logs": command.logs, **command.inputs}
-            files = {f"{top[1:]}/{name}": data for top, each in folders.items() for name, data in read_files(each).items()}
+            files = {
+                f"{top[1:]}/{name}": data for top, each in folders.items() for name, data in read_files(each).items()
+            }
             self.api.put_archive(container, "/", _tar(files, ["logs/verifier", "logs/artifacts"]))
             script = ["timeout", "-k", "2", str(command.seconds), "bash", "-c", command.script]
             execution = self.api.exec_create(container, script, environment=dict(command.env), workdir="/workspace")

@@ -39,7 +39,10 @@ def host_version(runtime: str) -> str:
 
 
 def _python(version: str) -> Path | None:
-    if not version and _ask(["/usr/bin/python3", "-ISc", "import ctypes, json, sys; print(sys.hexversion >= 0x3080000)"]) == "True":
+    if (
+        not version
+        and _ask(["/usr/bin/python3", "-ISc", "import ctypes, json, sys; print(sys.hexversion >= 0x3080000)"]) == "True"
+    ):
         return Path("/usr")  # it needs no mount, and distributions' builds start quicker
     if version in ("", f"{sys.version_info.major}.{sys.version_info.minor}"):
         return Path(sys.base_prefix).resolve()

@@ -51,7 +51,8 @@ def each(
     """`inputs` is what the step depends on beside the item and the plan. With no `still_good`, nothing is cached."""
     context, plan = partition.context, partition.context.plan
     options = context.options.model_dump(exclude=set(DatedOptions.model_fields))
-    shared = digest(code_version(), step, plan.source.name, plan.pipeline, plan.override, options, inputs)
+    model = (plan.settings.llm, plan.settings.llm_endpoint)
+    shared = digest(code_version(), step, plan.source.name, plan.pipeline, plan.override, options, model, inputs)
     jobs = job_count(plan.settings.jobs)
     slots = worker_slots(jobs)
 

@@ -10,7 +10,7 @@ from r2e_assets.clients import mirror
 from r2e_assets.clients.git import Tree
 from r2e_assets.errors import NotApplicable, UserError
 from r2e_assets.models import Item, Outcome, Override, Plan, Settings, problems
-from r2e_assets.pipelines import PIPELINES, check_options
+from r2e_assets.pipelines import PIPELINES, check_options, check_settings
 from r2e_assets.stages.each import each
 from r2e_assets.stages.partition import Partition, Summary
 
@@ -19,6 +19,7 @@ MAX_TREE_BYTES = 1 << 30
 
 def raw_prs(partition: Partition, settings: Settings) -> Summary:
     check_options(PIPELINES.values(), settings.options)
+    check_settings(partition.pipeline, settings)
     home, source = partition.home, partition.source
     override = read_override(Path(settings.override or home.overrides / f"{source.slug}.toml"), bool(settings.override))
     partition.progress("fetching", 0, 1)

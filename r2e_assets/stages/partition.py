@@ -1,6 +1,7 @@
 """One repository × pipeline: its plan, and what each stage left for the next."""
 
 import hashlib
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -44,10 +45,11 @@ def stored_plans(home: Home) -> list[Plan]:
 
 class Partition:
     def __init__(
-        self, home: Home, repo: str, pipeline: str, run_id: str = "", progress: Progress | None = None
+        self, home: Home, repo: str, pipeline: str, run_id: str = "", progress: Progress | None = None, budget: str = ""
     ) -> None:
         """`repo` is a known repository's name, or anything that --repo takes."""
         self.home, self.repo, self.run_id = home, repo, run_id
+        self.budget = budget or run_id or uuid.uuid4().hex
         self.source = sources.lookup(home, repo) or sources.register(home, repo)
         self.pipeline = pipeline_named(pipeline)
         self.progress: Progress = progress or (lambda *_: None)
@@ -69,7 +71,7 @@ class Partition:
 
     def context_for(self, plan: Plan) -> Context[Any]:
         options = options_for(self.pipeline, plan.settings.options)
-        return Context(self.home, plan, options, open_sandbox(plan.settings.sandbox, self.home))
+        return Context(self.home, plan, options, open_sandbox(plan.settings.sandbox, self.home), self.budget)
 
     def plan(self) -> Plan:
         return Plan.model_validate_json(self._read("plan.json", STAGES[0]))

@@ -28,6 +28,7 @@ class Job:
     head: Tree
     date: datetime
     test_paths: Sequence[str]  # those that the change adds or edits
+    code_paths: Sequence[str]  # the source files that it changes
     override: Override
 
     def resolve(self, recipe: Recipe, tree: Tree, script: str, files: Mapping[str, str], key: object) -> dict[str, str]:
@@ -79,6 +80,8 @@ class Toolchain:
     # Ways to set a commit up, best first. The next is tried only if one fails, by raising BuildFailed or in the tests.
     setups: Callable[[Job], Iterator[Callable[[], Setup]]]
     definitions: Callable[[str, str], dict[str, Definition]]  # from a path and its text, by qualified name
+    # For a language that keeps tests inside source files: from such a file's text to its source and its tests.
+    split_inline: Callable[[str], tuple[str, str]] | None = None
 
     def fits(self, tree: Tree, paths: Sequence[str]) -> bool:
         has_marker = not self.markers or any(marker in tree.sizes for marker in self.markers)

@@ -108,7 +108,7 @@ def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
     rewards = _at(result, "verifier_result", "rewards")
     rewards = rewards if isinstance(rewards, dict) else {}
     reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
-    if type(reward) not in (int, float) or not math.isfinite(reward) or result.get("reward_valid") is False:
+    if not isinstance(reward, int | float) or not math.isfinite(reward) or result.get("reward_valid") is False:
         reward = None
     failure = [_at(result, "exception_info", key) for key in ("exception_type", "exception_message")]
     started, finished = _time(result.get("started_at")), _time(result.get("finished_at"))

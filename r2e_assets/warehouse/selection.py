@@ -11,8 +11,8 @@ from r2e_assets.warehouse import views
 _CHOICE = """
 WITH eligible AS (
     SELECT * FROM tasks
-    WHERE status = 'verified' AND ($difficulty = [] OR list_contains($difficulty, difficulty)) AND (is_strict OR NOT $strict)
-        AND content_hash IN (SELECT unnest($stored)) AND ({condition}
+    WHERE status = 'verified' AND ($difficulty = [] OR list_contains($difficulty, difficulty))
+        AND (is_strict OR NOT $strict) AND content_hash IN (SELECT unnest($stored)) AND ({condition}
         )
     QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY built_at DESC) = 1
 )

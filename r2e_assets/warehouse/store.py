@@ -98,7 +98,7 @@ def no_rows(table: Table) -> str:
 def _read_json(table: Table, paths: Sequence[Path]) -> str:
     columns = ", ".join(f"{name}: {literal(kind)}" for name, kind in table.columns.items())
     files = ", ".join(literal(glob_of(path)) for path in paths)
-    return f"SELECT * FROM read_json([{files}], columns = {{{columns}}}, format = 'newline_delimited', hive_partitioning = false)"
+    return f"SELECT * FROM read_ndjson([{files}], columns = {{{columns}}}, hive_partitioning = false)"
 
 
 @cache

@@ -1,0 +1,1 @@
+"""What the tests share: real repositories, and the ways to drive r2e."""

@@ -1,0 +1,139 @@
+"""Drives r2e: through its command line, or through its stages, which is quicker."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from r2e_assets.home import Home, open_home
+from r2e_assets.models import Settings
+from r2e_assets.sandbox import open_sandbox
+from r2e_assets.sandbox.environment import Environment
+from r2e_assets.stages import build, mine, publish, verify
+from r2e_assets.stages.partition import Partition
+from r2e_assets.tasks.read import Task, task_folders
+from r2e_assets.tasks.trial import run_trial
+from r2e_assets.warehouse import views
+
+R2E = [sys.executable, "-m", "r2e_assets.cli"]
+
+
+def need(*tools):
+    """A missing tool skips the test, but in CI it fails."""
+    for tool in tools:
+        if not shutil.which(tool) or (
+            tool == "docker" and subprocess.run([tool, "info"], capture_output=True).returncode
+        ):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not available")
+
+
+def cli(*args, env=None, status=0, timeout=300):
+    done = subprocess.run(
+        [*R2E, *map(str, args)], env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=timeout
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def refusal(*args, env=None, status=1):
+    """The one line with which a command refuses."""
+    (line,) = (line for line in cli(*args, env=env, status=status).stderr.splitlines() if line.startswith("r2e: "))
+    return line
+
+
+def sql(query, home=None):
+    with views.connect(home or open_home()) as connection:
+        return views.query(connection, query)
+
+
+@dataclass
+class Generated:
+    home: Home
+    out: Path
+    tasks: list[Path]
+    skipped: dict[str, int]
+    errors: dict[str, int]
+
+    @property
+    def task(self):
+        assert len(self.tasks) == 1, sql(
+            "SELECT reason, detail, log FROM stg_stage_items WHERE status <> 'kept'", self.home
+        )
+        return self.tasks[0]
+
+    @property
+    def config(self):
+        return json.loads((self.task / "tests/config.json").read_text())
+
+    @property
+    def instruction(self):
+        return (self.task / "instruction.md").read_text()
+
+
+def generate(repo, pipeline, options=None, **settings):
+    """All six stages, without Dagster."""
+    home = open_home()
+    settings = Settings(**{"sandbox": "bubblewrap", "network": "offline", "options": options or {}, **settings})
+    partition = Partition(home, str(repo), pipeline)
+    with partition.working():
+        mine.raw_prs(partition, settings)
+        mine.filtered_candidates(partition)
+        mine.stripped_instructions(partition)
+        build.built_task_dirs(partition)
+        verify.oracle_trial_results(partition)
+        publish.published_dataset(partition)
+    summaries, out = partition.summaries().values(), publish.dataset_folder(home, settings)
+    return Generated(
+        home,
+        out,
+        [path for path in task_folders(out) if path.name.startswith(partition.context.task_prefix)],
+        {reason: count for each in summaries for reason, count in each.skipped.items()},
+        {message: count for each in summaries for message, count in each.errors.items()},
+    )
+
+
+def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None):
+    """Run the emitted task: with `patch`, or else as `agent`."""
+    task = Task.read(folder)
+    with (
+        closing(open_sandbox(sandbox, open_home())) as box,
+        box.image(Environment.read(folder / "environment")) as image,
+    ):
+        result = run_trial(box, image, task, agent if patch is None else "patch", patch or b"", env)
+    assert not result.note, result.note
+    return result
+
+
+def harbor(dataset, agent, jobs):
+    """Real Harbor's reward for each task, by id. The job is left in `jobs`."""
+    need("docker", "harbor")
+    command = [
+        "harbor",
+        "run",
+        "-p",
+        dataset,
+        "-a",
+        agent,
+        "--env",
+        "docker",
+        "-o",
+        jobs,
+        "--job-name",
+        agent,
+        "-n",
+        "2",
+        "-y",
+        "-q",
+    ]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
+    results = [json.loads(path.read_text()) for path in Path(jobs, agent).glob("*/result.json")]
+    assert results, done.stdout + done.stderr
+    assert not [each["exception_info"] for each in results if each["exception_info"]]
+    return {each["task_name"].partition("/")[2]: each["verifier_result"]["rewards"]["reward"] for each in results}
