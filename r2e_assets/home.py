@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import tempfile
 import threading
 import uuid
@@ -79,6 +80,24 @@ def read_files(folder: Path) -> dict[str, bytes]:
             else:
                 files[prefix + entry.name] = b"\0not a plain file"
     return files
+
+
+def share_equal_files(folder: Path, store: Path) -> None:
+    """Make each file a hard link to the one copy of it in `store`. Only for folders that are never written again."""
+    store.mkdir(parents=True, exist_ok=True)
+    for parent, _, names in os.walk(folder):
+        for path in (f"{parent}/{name}" for name in names):
+            status = os.lstat(path)
+            if stat.S_ISREG(status.st_mode) and status.st_size > 2048:
+                with suppress(OSError), open(path, "rb") as file:
+                    # Build tools go by a file's time, so it is part of what must be equal; bytecode's is not read.
+                    when = 0 if path.endswith(".pyc") else status.st_mtime_ns
+                    twin = store / f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{status.st_mode}-{when}"
+                    if twin.exists():
+                        os.link(twin, f"{path}.twin")
+                        os.replace(f"{path}.twin", path)
+                    else:
+                        os.link(path, twin)
 
 
 def remove_tree(folder: Path) -> None:

@@ -46,7 +46,7 @@ def _longest_match(a: str, b: str, most: int) -> tuple[int, int]:
         else:
             # No longer run can hold a tail of this window that is missing from b, so jump past its start.
             tail = 1
-            while tail < size and a[end - tail : end] in b:
+            while tail <= size and a[end - tail : end] in b:
                 tail *= 2
             i = max(i, end - tail) + 1
     return best, size

@@ -6,6 +6,6 @@
 -- check reward_or_error: (reward IS NULL) <> (error IS NULL)
 -- check command_resolved_implies_resolved: resolved OR NOT command_resolved
 SELECT
-    * REPLACE (command_resolved AND resolved AS command_resolved),
+    * REPLACE (CASE WHEN command_resolved THEN resolved ELSE command_resolved END AS command_resolved),
     reward IS NULL AS is_error
 FROM raw.trials

@@ -1,6 +1,6 @@
 """Finds a change's stable fail-to-pass tests by running them, with the verifier that will grade the task."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -100,6 +100,7 @@ def fail_to_pass(
         one, other = first.tests.get(test, "missing"), second.tests.get(test, "missing")
         if one != other:
             unstable[test] = f"{one}, then {other}"
+    unstable |= _cases_of(_flaky_functions(unstable), first.tests.keys() - unstable.keys(), "another case is unstable")
     stable = sorted(test for test, outcome in first.tests.items() if outcome == PASSED and test not in unstable)
     fixed = {test for test in stable if before.tests.get(test) in (*FAILURES, "xfailed", "skipped", None)}
     if not fixed:
@@ -123,6 +124,28 @@ def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, b
     files = {path: content for path, content in hidden.items() if path in settings}
     baseline = bench.run("baseline", config.but(targets=old, hidden=settings, inline={}), files)
     return {test for test, outcome in baseline.tests.items() if outcome == PASSED and test not in before.tests}
+
+
+def without_flaky_guards(items: Sequence[Item]) -> list[Item]:
+    """Two runs miss most races, but a repository's tasks share their tests: what one has caught, all leave out."""
+    flaky = {name for item in items if item.evidence for name in _flaky_functions(item.evidence.unstable)}
+    cleaned = []
+    for item in items:
+        if (found := item.evidence) and (
+            more := _cases_of(flaky, found.tests.pass_to_pass, "unstable in another task")
+        ):
+            tests = found.tests.but(pass_to_pass=tuple(test for test in found.tests.pass_to_pass if test not in more))
+            item = item.but(evidence=found.but(tests=tests, unstable=found.unstable | more))
+        cleaned.append(item)
+    return cleaned
+
+
+def _flaky_functions(unstable: Mapping[str, str]) -> set[str]:
+    return {test.partition("[")[0] for test, why in unstable.items() if PASSED in why and "missing" not in why}
+
+
+def _cases_of(functions: set[str], tests: Iterable[str], why: str) -> dict[str, str]:
+    return {test: why for test in sorted(tests) if test.partition("[")[0] in functions}
 
 
 def _exit_code(trial: Trial) -> int:

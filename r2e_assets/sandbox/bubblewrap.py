@@ -11,7 +11,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home, digest, remove_tree, write_files
+from r2e_assets.home import Home, digest, remove_tree, share_equal_files, write_files
 from r2e_assets.models import Recipe
 from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, MEMORY_MB, PROCESSES, Command, Sandbox, read_log, setup_failure
@@ -103,7 +103,7 @@ class Bubblewrap(Sandbox):
                     except Exception as error:
                         self._failed[key] = error
                         raise
-                    folder.parent.mkdir(parents=True, exist_ok=True)
+                    share_equal_files(built, folder.parent / "by-content")
                     built.rename(folder)
         return folder
 

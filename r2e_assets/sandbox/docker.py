@@ -103,7 +103,7 @@ class Docker(Sandbox):
         except BaseException:
             self.api.remove_container(container, force=True)
             raise
-        with closing(socket._response), closing(socket):
+        with closing(socket._response):
             yield container
 
     def _copy_logs(self, container: str, logs: Path) -> None:

@@ -11,6 +11,7 @@ from r2e_assets.clients.git import Tree
 from r2e_assets.errors import NotApplicable, UserError
 from r2e_assets.models import Item, Outcome, Override, Plan, Settings, problems
 from r2e_assets.pipelines import PIPELINES, check_options, check_settings
+from r2e_assets.pipelines.evidence import without_flaky_guards
 from r2e_assets.stages.each import each
 from r2e_assets.stages.partition import Partition, Summary
 
@@ -67,7 +68,8 @@ def stripped_instructions(partition: Partition) -> Summary:
     def instruct(item: Item) -> Item:
         return item.but(instruction=partition.pipeline.instruct(partition.context, item))
 
-    outcomes = each(partition, "writing instructions", partition.items("filtered_candidates"), instruct)
+    items = without_flaky_guards(partition.items("filtered_candidates"))
+    outcomes = each(partition, "writing instructions", items, instruct)
     return partition.finish("stripped_instructions", outcomes)
 
 

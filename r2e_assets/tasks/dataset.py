@@ -5,7 +5,7 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -13,11 +13,13 @@ from pydantic import Field, ValidationError
 from r2e_assets.errors import UserError
 from r2e_assets.home import FORMAT, check_format, locked, read_files, remove_tree, write_atomic, write_files
 from r2e_assets.models import Record, Verdict
+from r2e_assets.sandbox.environment import PACK
 from r2e_assets.tasks.identity import is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.templating import render
 
 MANIFEST = "manifest.json"
+_SNAPSHOT = f"environment/{PACK}"
 _OUR_README = "<!-- Written by r2e. -->"
 # These hold tasks one level down, where Harbor does not look.
 _STAGING, SET_ASIDE, WITHDRAWN = ".r2e-staging", ".r2e-altered", ".r2e-withdrawn"
@@ -86,6 +88,9 @@ class Dataset:
         if not is_intact(target, expected):
             staged = self.folder / _STAGING / entry.id
             write_files(staged, read_files(source))
+            with suppress(OSError):  # the snapshot is most of a task, and nobody edits it: one copy will do
+                os.link(source / _SNAPSHOT, staged / "link")
+                os.replace(staged / "link", staged / _SNAPSHOT)
             if not is_intact(staged, expected):
                 raise UserError(f"{source} was altered after it was verified")
             self.remove(entry.id)

@@ -112,10 +112,14 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     _alarm(0)
 
 
-def pytest_runtest_logreport(report: Any) -> None:
+def pytest_runtest_logreport(report: Any) -> Generator[None, None, None]:
+    if os.getpid() == _pid:
+        _record(report)
+    yield  # as a wrapper, it sees a canary's failure before the session counts it
+
+
+def _record(report: Any) -> None:
     test = report.nodeid
-    if os.getpid() != _pid:
-        return
     if report.failed:
         _failed.add(test)
         _emit(test, "failed" if report.when == "call" else "error")
@@ -137,5 +141,5 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 pytest.hookimpl(hookwrapper=True)(pytest_collection_modifyitems)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
-pytest.hookimpl(tryfirst=True)(pytest_runtest_logreport)
+pytest.hookimpl(hookwrapper=True)(pytest_runtest_logreport)
 pytest.hookimpl(tryfirst=True)(pytest_load_initial_conftests)
