@@ -209,6 +209,7 @@ class Verdict(Record):
     oracle: float
     nop: float
     reason: str = ""  # empty when it passed
+    withdrawn: bool = False  # it failed when re-verified, so only re-verification brings it back
     log: str = ""
 
     @property

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import shutil
 import stat
 
 from verifier import VerifierFault, watch
@@ -12,6 +10,10 @@ from verifier import VerifierFault, watch
 NOBODY = 65534
 _PRIVATE = ("/tests", "/logs", "/solution")
 _PR_SET_CHILD_SUBREAPER = 36
+
+
+def on_path(program: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, program)) for folder in os.get_exec_path())
 
 
 def give(path: str) -> None:
@@ -25,7 +27,7 @@ def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) 
     private = {path: stat.S_IMODE(os.stat(path).st_mode) for path in _PRIVATE if os.path.isdir(path)}
     if os.geteuid() != 0:
         # There is no second user to become, so a nested namespace stands in for one.
-        if not shutil.which("bwrap"):
+        if not on_path("bwrap"):
             raise VerifierFault("the verifier needs root, or bubblewrap, to keep the tests away from its own files")
         masks = [word for path in private for word in ("--tmpfs", path)]
         nest = [
@@ -39,6 +41,8 @@ def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) 
             "/",
         ]
         return watch.run([*nest, "--proc", "/proc", *masks, *command], limits, report_fd, env=env)
+
+    import ctypes
 
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:

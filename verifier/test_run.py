@@ -21,7 +21,7 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     run = Run(config)
     runner = None if name == EXIT_CODE else import_module(f"verifier.runners.{name}")
     for tool in config["needs"]:
-        if not any(os.path.exists(os.path.join(folder, tool)) for folder in os.get_exec_path()):
+        if not jail.on_path(tool):
             raise VerifierFault(f"the test runner {tool} is not installed")
     workspace.take_patch(config["protect"])
     workspace.add_hidden(config["hidden"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from typing import Mapping, Sequence
 
@@ -94,6 +93,8 @@ def _clear(path: str) -> str:
         if os.path.islink(step) or os.path.isfile(step):
             os.unlink(step)
     if os.path.isdir(steps[-1]):
+        import shutil  # rarely needed, and slow to import
+
         shutil.rmtree(steps[-1])
     return steps[-1]
 

@@ -12,6 +12,7 @@ from multiprocessing.queues import SimpleQueue
 from r2e_assets.cli import funnel
 from r2e_assets.cli.progress import showing_progress
 from r2e_assets.defs.launch import Launcher
+from r2e_assets.defs.liveness import end_dead_runs
 from r2e_assets.errors import Fault, UserError
 from r2e_assets.home import Home
 from r2e_assets.models import Settings
@@ -46,7 +47,7 @@ def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: 
         for worker in multiprocessing.active_children():
             worker.kill()
             worker.join()
-        _launcher.end_dead_runs()
+        end_dead_runs(home, _launcher.instance)
 
 
 def _die_with_parent() -> None:

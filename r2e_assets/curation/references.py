@@ -21,7 +21,7 @@ _POINTS = (
     r"|supersedes|replaces|reverts|part of|depends on|based on|split from|continues|continuation of|backport of|xref"
     r"|(?:cherry[- ]picked|ported) from|introduced (?:in|by)|reported in|discussed (?:in|at)|for)"
 )
-_NOUN = r"(?:the )?(?:issues?|bugs?|tickets?|PRs?|MRs?|pull requests?|merge requests?|commits?)"
+_NOUN = r"(?:the )?(?:issues?|bugs?|tickets?|PRs?|MRs?|pull requests?|merge requests?|discussions?|commits?)"
 # Seven hex digits may also be a word or a number, such as ed25519 or 1e10000.
 SHA = r"(?<![\w./#=+-])(?!\d+(?:e\d+)?\b|[a-f]+\d*\b)(?:[0-9a-f]{40}|[0-9a-f]{7,12})(?![\w/=+-]|\.\w)"
 
@@ -51,7 +51,7 @@ _LONG_NUMBER = re.compile(
 )
 _NOT_AN_ISSUE = re.compile(r"(?i)\b(?:colou?r|background|hex|step|option|item|case|rule|line|row|attempt|example):? $")
 
-_LIST = re.compile(rf"(?:\b{_NOUN}:? )?{GONE}(?:(?:[,;/&+ ]|and\b|or\b|{_NOUN}){{0,5}}{GONE})*+", re.IGNORECASE)
+_LIST = re.compile(rf"(?:\b{_NOUN}:? )?{GONE}(?:(?:[,;/&+ `]|and\b|or\b|{_NOUN}){{0,5}}{GONE})*+", re.IGNORECASE)
 _HEDGE = r"(?:also|and|this(?: PR| commit)?|partially|partly|should)"
 _KEYWORD = rf"(?:{_HEDGE} ){{0,3}}[*_]{{0,2}}(?:{_CLOSES}|{_POINTS})[*_:.]{{0,3}}"
 _CLAUSE = rf"(?:{_KEYWORD} {{0,3}}){{0,2}}{GONE}"
@@ -62,6 +62,9 @@ _SENTENCE = re.compile(
     re.IGNORECASE,
 )
 _TRAILING = re.compile(rf"(?:[,;-] ?| (?=(?:clos|fix|resolv)es|refs? )){_CLAUSE}(?=\.?$)", re.IGNORECASE)
+_APPENDED = re.compile(
+    rf"(?:(?<=[.!?]) {{0,4}}|(?<!\b(?:to|of|by|on))(?<!\bfor)(?<!\b(?:from|with|like))(?<!ix)(?<!ixes) ){GONE}$"
+)
 _PLACE = re.compile(rf" \b(?:in|at|as|per|via|under) {GONE}(?!')", re.IGNORECASE)
 _OBJECT = re.compile(rf"\b({_CLOSES}):? {GONE}", re.IGNORECASE)
 _CAUSE = re.compile(rf"\b(by|since|after|before|backports?|reverts?) {GONE}", re.IGNORECASE)
@@ -92,7 +95,7 @@ def strip_references(line: str, found: Counter[str], is_title: bool = False) -> 
     lead = bullet[0] if bullet else ""
     line = _BRACKETED.sub("", _LIST.sub(GONE, line[len(lead) :].strip()))
     line = _TRAILING.sub("", _SENTENCE.sub("", line))
-    line = re.sub(rf"(?<=[.!?]) ?{GONE}$", "", _PLACE.sub("", line))
+    line = _APPENDED.sub("", _PLACE.sub("", line))
     line = re.sub(rf"^{GONE}\W{{1,3}}(?=[A-Z])", "", line)
     if is_title:
         line = re.sub(rf"^{_CLAUSE}\W{{1,3}}(?=[A-Z\x02])|^{GONE}\W{{0,3}}|(?: for| of| from)? {GONE}$", "", line)

@@ -13,7 +13,7 @@ defs = dg.Definitions(
     asset_checks=[oracle_gate],
     jobs=[jobs.generate, jobs.refresh_warehouse, jobs.reverify_datasets],
     schedules=[jobs.weekly_reverify],
-    sensors=[jobs.new_commits],
+    sensors=[jobs.new_commits, jobs.dead_runs],
     resources=RESOURCES,
     # A process a step costs about twenty times as much; each stage spreads its own items over a pool.
     executor=dg.in_process_executor,

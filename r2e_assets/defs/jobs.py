@@ -1,4 +1,4 @@
-"""The jobs, and what starts them by itself. The sensor and the schedule are off until a user turns them on."""
+"""The jobs, and what starts them by itself. Nothing does until a user turns it on."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import dagster as dg
 
 from r2e_assets.clients.mirror import sync
 from r2e_assets.defs.assets import TASK_ASSETS
+from r2e_assets.defs.liveness import end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
 from r2e_assets.errors import UserError
 from r2e_assets.home import open_home
@@ -43,6 +44,13 @@ def reverify_datasets() -> None:
 
 
 weekly_reverify = dg.ScheduleDefinition(name="weekly_reverify", job=reverify_datasets, cron_schedule="0 3 * * 0")
+
+
+@dg.sensor(
+    default_status=dg.DefaultSensorStatus.RUNNING, description="Marks the runs whose process was killed as failed."
+)
+def dead_runs(context: dg.SensorEvaluationContext) -> None:
+    end_dead_runs(open_home(), context.instance)
 
 
 @dg.sensor(

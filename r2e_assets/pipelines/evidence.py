@@ -91,7 +91,9 @@ def fail_to_pass(
         raise TryAnother(BROKEN, "no test passes with the fix", first.log)
     if all(before.tests.get(test) == PASSED for test, outcome in first.tests.items() if outcome == PASSED):
         reason = BROKEN if "error" in first.tests.values() else "no_fail_to_pass"
-        raise TryAnother(reason, "the tests that fail without the fix fail with it too", first.log)
+        # Another environment is worth a try only if what fails is the change's own tests.
+        kind = TryAnother if reason == BROKEN or _own_tests_fail(bench, config, first) else Skip
+        raise kind(reason, "the tests that fail without the fix fail with it too", first.log)
 
     config = config.but(deselect=tuple(test for test, outcome in first.tests.items() if outcome == "timeout"))
     second = bench.run("after", config, hidden, gold)
@@ -109,6 +111,13 @@ def fail_to_pass(
         fixed = fixed - _passed_on_the_base(bench, config, hidden, before) or fixed
     kept = [test for test in stable if test not in fixed]
     return config.but(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(kept)), unstable
+
+
+def _own_tests_fail(bench: Bench, config: TestConfig, run: Trial) -> bool:
+    item = bench.item
+    touched = bench.context.mirror.diff(item.base, item.head, config.hidden).decode(errors="replace")
+    names = (test.partition("[")[0].split("::") for test, outcome in run.tests.items() if outcome in FAILURES)
+    return config.runner != "pytest" or any(name in touched for parts in names for name in parts[1:])
 
 
 def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, bytes], before: Trial) -> set[str]:

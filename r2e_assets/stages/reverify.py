@@ -57,6 +57,7 @@ def _retry(sandbox: Sandbox, path: Path) -> Finding:
         rows = Rows(sandbox.home, task.meta["repo"], task.meta["pipeline"])
         record_revision(rows, task)
         verdict = gate.judge(sandbox, task, partial(record_trial, rows, task, origin="reverify"))
+        verdict = verdict.but(withdrawn=not verdict.passed)
         record_verdict(rows, task, verdict, "reverify")
     except (Fault, UserError) as error:
         return Finding(task_id=path.name, change="error", reason=str(error).partition("\n")[0])

@@ -36,7 +36,7 @@ def _verify(partition: Partition, item: Item) -> Item:
     assert item.task
     context = partition.context
     verdict = gate.stored_verdict(context.home, item.task.content_hash)
-    if not verdict or (verdict.passed and verdict.sandbox != context.sandbox.name):
+    if not verdict or (verdict.sandbox != context.sandbox.name and not verdict.withdrawn):
         folder = context.home.task(item.task.id, item.task.content_hash)
         if not is_intact(folder, item.task.content_hash):
             raise Fault("the task's folder is missing or altered: materialize built_task_dirs again")

@@ -20,7 +20,7 @@ _AGENT_TIMEOUT_SEC = 600
 _SCRIPTS = {
     "nop": "true",
     "oracle": "bash /solution/solve.sh",
-    "patch": "git apply --whitespace=nowarn --allow-empty /solution/patch.diff",
+    "patch": "[ ! -s /solution/patch.diff ] || git apply --whitespace=nowarn /solution/patch.diff",
 }
 
 

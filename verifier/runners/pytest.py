@@ -13,6 +13,17 @@ NAME = "pytest"
 HAS_CANARY = True
 CANARY_EXIT_CODES = ()  # the plugin keeps the canary out of the exit code
 
+# Collecting garbage among pytest's own objects, and tearing them down, takes a quarter of a short run.
+_LAUNCHER = """
+if __name__ == "__main__":
+    import gc, os, sys
+    gc.disable()
+    import pytest
+    code = pytest.main()
+    sys.stdout.flush()
+    os._exit(code)
+"""
+
 
 def prepare(run: Run) -> str:
     config = run.config
@@ -27,7 +38,10 @@ def prepare(run: Run) -> str:
     )
     run.env["PYTHONHASHSEED"] = "0"  # or ids made from sets would differ between runs
     run.env["PYTHONDONTWRITEBYTECODE"] = "1"
-    return str(config["command"] or shlex.join(["pytest", *(f"./{path}" for path in config["targets"])]))
+    with open(f"{run.scratch}/pytest", "w") as file:
+        file.write(_LAUNCHER)
+    targets = [f"./{path}" for path in config["targets"]]
+    return str(config["command"] or shlex.join(["python", f"{run.scratch}/pytest", "-q", *targets]))
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -88,6 +89,8 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, Non
             kept += _canaries(module)
         kept.append(item)
     items[:] = kept
+    gc.freeze()
+    gc.enable()  # the launcher turned it off for start-up
 
 
 def _canaries(module: Any) -> list[Any]:

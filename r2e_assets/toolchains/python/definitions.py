@@ -68,4 +68,5 @@ def _summary(node: Function | ast.ClassDef) -> str:
     prose = " ".join(
         " ".join(each.split()) for each in paragraphs if ">>>" not in each and not each.startswith((" ", ".."))
     )
+    prose = re.sub(r":(?:func|class|meth|attr|exc|data|mod):`~?", "`", prose)
     return prose if len(prose) <= _MAX_SUMMARY_CHARS else prose[:_MAX_SUMMARY_CHARS].rpartition(". ")[0] + "."

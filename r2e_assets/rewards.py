@@ -1,0 +1,38 @@
+"""For trainers: the diff reward in process, by the same code as each task's verifier."""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from verifier import VerifierFault, diff_reward
+
+__all__ = ["VerifierFault", "score", "score_batch"]
+
+Diff = str | bytes
+
+
+def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """The content of reward-details.json.
+
+    `env` holds the R2E_W_* and judge settings. The process's own environment is not read, so no judge is called
+    unless `env` configures one. Raises VerifierFault for a bad weight or an empty oracle.
+    """
+    return diff_reward.score(_bytes(oracle), _bytes(predicted), instruction, env)
+
+
+def score_batch(
+    pairs: Iterable[tuple[Diff, Diff] | tuple[Diff, Diff, str]], env: Mapping[str, str] | None = None, threads: int = 1
+) -> list[dict[str, Any]]:
+    """`score` for each (oracle, predicted) or (oracle, predicted, instruction), in order. Threads overlap judge calls."""
+
+    def one(pair: Any) -> dict[str, Any]:
+        return score(pair[0], pair[1], "".join(pair[2:]), env)
+
+    if threads == 1:
+        return list(map(one, pairs))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(one, pairs))
+
+
+def _bytes(diff: Diff) -> bytes:
+    return diff if isinstance(diff, bytes) else diff.encode(errors="replace")
