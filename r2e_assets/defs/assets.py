@@ -102,7 +102,6 @@ TASK_ASSETS = [
 
 def _result(summary: Summary, **more: Any) -> Result:
     metadata = {
-        "dagster/partition_row_count": summary.kept,
         "kept": summary.kept,
         "skipped": sum(summary.skipped.values()),
         "errors": sum(summary.errors.values()),

@@ -14,6 +14,7 @@ import pytest
 from r2e_assets.home import Home, open_home
 from r2e_assets.models import Settings
 from r2e_assets.sandbox import open_sandbox
+from r2e_assets.sandbox.base import Command
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.stages import build, mine, publish, verify
 from r2e_assets.stages.partition import Partition
@@ -109,6 +110,13 @@ def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None):
         result = run_trial(box, image, task, agent if patch is None else "patch", patch or b"", env)
     assert not result.note, result.note
     return result
+
+
+def shell(folder, script, sandbox="bubblewrap"):
+    """What a script prints in the agent's container."""
+    home = open_home()
+    with closing(open_sandbox(sandbox, home)) as box, box.image(Environment.read(folder / "environment")) as image:
+        return box.run(image, Command(script, home.new_scratch(), 120)).output.decode(errors="replace")
 
 
 def harbor(dataset, agent, jobs):

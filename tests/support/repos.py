@@ -69,6 +69,19 @@ class Repo:
         self.git("checkout", "-qf", branch)
         return patch.encode(errors="surrogateescape")
 
+    def answer_as_git_server(self, request):
+        """For `loopback.serving`: git's smart HTTP protocol, version 2."""
+        advertise = ["--advertise-refs"] * (request.method == "GET")
+        command = ["git", "upload-pack", "--stateless-rpc", *advertise, self.path]
+        done = subprocess.run(
+            command, input=request.body, capture_output=True, env={**os.environ, "GIT_PROTOCOL": "version=2"}
+        )
+        return (
+            200,
+            done.stdout,
+            {"content-type": f"application/x-git-upload-pack-{'advertisement' if advertise else 'result'}"},
+        )
+
 
 def calc_repo(path, base=None, change=None, message=MESSAGE):
     """A Python project whose last commit fixes a bug and adds its test. `base` and `change` add or replace files."""
@@ -77,4 +90,12 @@ def calc_repo(path, base=None, change=None, message=MESSAGE):
         "Start", {"pyproject.toml": PYPROJECT, "calc.py": BUGGY, "tests/test_calc.py": OLD_TESTS, **(base or {})}
     )
     repo.commit(message, {"calc.py": FIXED, "tests/test_calc.py": NEW_TESTS, **(change or {})})
+    return repo
+
+
+def many_prs(path, count):
+    repo = Repo(path)
+    repo.commit("Start", {"a.py": ""})
+    for number in range(1, count + 1):
+        repo.commit(f"Add another part to the program (#{number})", {f"p{number}.py": "a = 1\nb = 2\nc = 3\n"})
     return repo

@@ -1,0 +1,1 @@
+"""Speed and size, beside repo2rlenv where it can be compared. Run `python -m benchmarks --help`."""

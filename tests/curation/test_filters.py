@@ -1,0 +1,79 @@
+import pytest
+
+from r2e_assets.curation.chores import chore
+from r2e_assets.curation.instruction import changelog_entry, compose
+from r2e_assets.curation.paths import classify
+from r2e_assets.errors import Skip
+from tests.support.cases import cases
+
+
+@cases("path_filter")
+def test_case(case):
+    assert classify(case["paths"]) == case["expected"]
+
+
+@pytest.mark.parametrize(
+    "paths, kind",
+    [
+        *(
+            ([path], "keep")
+            for path in ("com/example/App.java", "requirements.txt", "src/history.py", "src/changes/diff.py")
+        ),
+        *(([path], "test_only") for path in ("pkg/test_io.py", "ui/Button.spec.tsx", "spec/a.rb", "e2e/login.js")),
+        (["guide/intro.mdx"], "docs_only"),
+        (["tests/test_a.py", "CHANGELOG.md"], "tests_and_docs"),
+    ],
+)
+def test_path_classes(paths, kind):
+    assert classify(paths) == kind
+
+
+@pytest.mark.parametrize(
+    "title, reason",
+    [
+        ('Revert "Add a cache" (#5)', "revert"),
+        ("revert: add a cache", "revert"),
+        ("Revert to defaults when the file is empty", None),
+        ("Release version 8.3.1 (#9)", "release"),
+        ("chore(release): v1.2.0", "release"),
+        ("Release the lock when a read fails", None),
+        ("Merge stable into main (#3)", "branch_sync"),
+        ("Merge branch '8.1.x'", "branch_sync"),
+        ("Fix merge of defaults into options", None),
+        ("Merge defaults into the main config", None),
+        ("Bump actions/checkout from 3 to 4", "dependency_bump"),
+        ("Bump the counter on each retry", None),
+    ],
+)
+def test_chores_are_told_from_fixes_that_use_their_words(title, reason):
+    assert chore(title) == reason
+
+
+@pytest.mark.parametrize(
+    "body", ["", "<!-- Describe it. -->", "Fixed #12", "- [x] tests\n\nhttps://github.com/a/b/issues/1", "fix it"]
+)
+def test_a_short_title_with_nothing_else_is_too_thin(body):
+    with pytest.raises(Skip, match="instruction_too_thin"):
+        compose("Fix it (#3)", {"commit_message": body}, [])
+
+
+def test_the_fix_and_the_hidden_tests_are_not_quoted():
+    body = "Empty files crash.\nUse `data.get('main', {})` there.\n```\nreturn  data.get('main', {})\n```\nSee test_empty_file."
+    said = compose(
+        "Fix test_empty_file on all systems", {"pr_body": body}, ["data.get('main', {})"], ["test_empty_file"]
+    )
+    assert (said.text, said.source) == ("# Fix a test on all systems\n\nEmpty files crash.", "pr_body")
+
+
+def test_a_changelog_entry_becomes_prose():
+    added = [
+        "Version 2.0",
+        "-----------",
+        "",
+        "-   Fix a crash in :class:`~pkg.Loader` when the file",
+        "    is empty. :issue:`12`",
+    ]
+    assert (
+        compose("Fix", {"changelog": changelog_entry(added)}, []).text
+        == "# Fix\n\n- Fix a crash in `pkg.Loader` when the file is empty."
+    )

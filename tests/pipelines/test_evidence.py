@@ -1,0 +1,196 @@
+"""Which tests become fail-to-pass, and what is said when none do."""
+
+import pytest
+
+from r2e_assets.home import open_home
+from r2e_assets.pipelines.evidence import without_flaky_guards
+from r2e_assets.stages.partition import Partition
+from tests.support.drive import generate, sql, trial
+from tests.support.repos import BUGGY, FIXED, MESSAGE, NEW_TESTS, OLD_TESTS, PYPROJECT, calc_repo
+
+NOISY = """
+import logging, os, sys, unittest
+import pytest
+import calc
+from base import Inherited
+
+@pytest.mark.parametrize("text", ["1 + 1", "1 + 2", "a - b", "x] - [y", "$(id) <b>'\\""])
+def test_ids(text):
+    logging.error("ERROR tests/test_ghost.py::test_ghost")
+    print("FAILED tests/test_ghost.py::test_ghost" + "x" * 300_000, end="")
+    os.write(2, b"\\xff\\n")
+    assert calc.add(1, 1) == 2
+
+class TestChild(Inherited):
+    pass
+
+@pytest.mark.xfail
+def test_expected_failure():
+    assert False
+
+@pytest.mark.xfail
+def test_unexpected_pass():
+    pass
+
+@pytest.fixture
+def broken():
+    raise RuntimeError
+
+def test_setup_error(broken):
+    pass
+
+class Parts(unittest.TestCase):
+    def test_logs(self):
+        print("a line", file=sys.stderr)
+
+    def test_subtests(self):
+        for a in (0, 1):
+            with self.subTest(a):
+                self.assertEqual(calc.add(a, a), 2 * a)
+
+class Later(unittest.IsolatedAsyncioTestCase):
+    async def test_async(self):
+        self.assertEqual(calc.add(1, 1), 2)
+"""
+
+
+@pytest.mark.parametrize("addopts", ["--color=yes -vv -s -o log_cli=true", "-q -x -n 2"])
+def test_results_do_not_depend_on_what_is_printed(tmp_path, addopts):
+    settings = (
+        PYPROJECT + f'[dependency-groups]\ntest = ["pytest-xdist"]\n[tool.pytest.ini_options]\naddopts = "{addopts}"\n'
+    )
+    base = {
+        "pyproject.toml": settings,
+        "tests/my dir/base.py": "class Inherited:\n    def test_it(self):\n        pass\n",
+    }
+    made = generate(
+        calc_repo(tmp_path, base, {"tests/test_calc.py": OLD_TESTS, "tests/my dir/test_noisy.py": NOISY}),
+        "commit_runtime",
+    )
+    short = {
+        kind: [test.removeprefix("tests/my dir/test_noisy.py::") for test in made.config[kind]]
+        for kind in ("fail_to_pass", "pass_to_pass")
+    }
+    ids = [f"test_ids[{text}]" for text in ("$(id) <b>'\"", "1 + 1", "1 + 2", "a - b", "x] - [y")]
+    assert short == {
+        "fail_to_pass": ["Later::test_async", "Parts::test_subtests", *ids],
+        "pass_to_pass": ["Parts::test_logs", "TestChild::test_it"],
+    }
+    (oracle,) = sql("SELECT * FROM trials WHERE agent = 'oracle'")
+    assert (
+        oracle["resolved"],
+        oracle["command_resolved"],
+        oracle["untracked_failed_count"],
+        oracle["tests_parsed"],
+    ) == (True, False, 1, 12)
+    others = sql("SELECT outcome FROM test_outcomes WHERE phase = 'oracle' AND outcome <> 'passed' ORDER BY 1")
+    assert [row["outcome"] for row in others] == ["error", "xfailed", "xpassed"]
+
+
+def test_a_test_that_imports_a_new_name_is_kept_and_a_stub_earns_nothing(tmp_path):
+    function = (
+        '\n\ndef triple(a: int, *, exact=False) -> int:\n    """Three times as much."""\n    return a + a + a + 0 * a\n'
+    )
+    tests = "from calc import triple\n" + OLD_TESTS + "\n\ndef test_triple():\n    assert triple(2) == 6\n"
+    repo = calc_repo(tmp_path, change={"calc.py": BUGGY + function, "tests/test_calc.py": tests}, message="Add triple")
+    made = generate(repo, "commit_runtime")
+    assert (made.config["fail_to_pass"], made.config["pass_to_pass"]) == (
+        ["tests/test_calc.py::test_triple"],
+        ["tests/test_calc.py::test_double"],
+    )
+    assert "`def triple(a: int, *, exact=False) -> int`: Three times as much." in made.instruction
+    assert "a + a + a" not in made.instruction
+    assert trial(made.task, repo.patch({"calc.py": BUGGY + "triple = None\n"})).reward == 0
+
+
+def test_unstable_and_hanging_tests_are_left_out_and_recorded(tmp_path):
+    unsteady = "import pytest, time, uuid\n@pytest.mark.parametrize('x', [uuid.uuid4().hex])\ndef test_id(x): pass\ndef test_hang(): time.sleep(999)\n"
+    made = generate(
+        calc_repo(tmp_path, change={"tests/test_calc.py": NEW_TESTS + unsteady}),
+        "commit_runtime",
+        {"test_timeout_sec": 2},
+    )
+    assert made.config["fail_to_pass"] + made.config["pass_to_pass"] == [
+        "tests/test_calc.py::test_add",
+        "tests/test_calc.py::test_double",
+    ]
+    unstable = sql("SELECT unstable_tests FROM tasks")[0]["unstable_tests"]
+    assert unstable.pop("tests/test_calc.py::test_hang") == "timeout"
+    assert sorted(unstable.values()) == ["missing, then passed", "passed, then missing"]
+
+
+def test_five_runs_make_a_task_and_p2p_full_widens_the_guard(tmp_path):
+    made = generate(
+        calc_repo(tmp_path, {"tests/test_other.py": "def test_other(): pass\n"}), "commit_runtime", {"p2p": "full"}
+    )
+    assert made.config["pass_to_pass"] == ["tests/test_calc.py::test_double", "tests/test_other.py::test_other"]
+    assert [row["phase"] for row in sql("SELECT phase FROM stg_test_runs ORDER BY started_at")] == [
+        "before",
+        "after",
+        "after",
+        "oracle",
+        "nop",
+    ]
+
+
+def test_each_drop_has_its_own_reason(tmp_path):
+    repo = calc_repo(tmp_path)
+    repo.commit('Revert "Make the sum right"', {"calc.py": BUGGY, "tests/test_calc.py": OLD_TESTS})
+    repo.commit(MESSAGE, {"calc.py": FIXED, "tests/test_calc.py": NEW_TESTS})
+    repo.commit("Tidy the module, and test it more", {"calc.py": FIXED + "# tidy\n", "tests/test_more.py": OLD_TESTS})
+    repo.commit(
+        "Use a library that is not declared", {"calc.py": FIXED + "import absent\n", "tests/test_more.py": NEW_TESTS}
+    )
+    repo.commit("Change the source and no test", {"calc.py": FIXED})
+    made = generate(repo, "commit_runtime")
+    assert made.skipped == dict.fromkeys(
+        ["revert", "duplicate", "no_fail_to_pass", "broken_environment", "no_test_change", "root_commit"], 1
+    )
+    assert made.task.name.endswith(repo.git("rev-parse", "HEAD~5")[:12])
+    assert (
+        "No module named 'absent'"
+        in sql("SELECT log FROM stg_stage_items WHERE reason = 'broken_environment'")[0]["log"]
+    )
+
+
+def test_a_setting_that_the_fix_changes_goes_with_the_hidden_tests(tmp_path):
+    settings = PYPROJECT + '[tool.pytest.ini_options]\npython_functions = "test_* check_*"\n'
+    tests = NEW_TESTS.replace("test_add", "test_a(): pass\ndef check_add")
+    repo = calc_repo(tmp_path, change={"pyproject.toml": settings, "tests/test_calc.py": tests})
+    assert trial(generate(repo, "commit_runtime").task, repo.patch({"calc.py": FIXED})).reward == 1
+
+
+def test_the_instruction_draws_on_the_changelog_and_gives_nothing_away(tmp_path):
+    message = "Fix add\n\nLike 9f2c41d7be03, https://github.com/a/b/pull/7.\nIt needs test_add to pass.\n\nSigned-off-by: A <a@corp.test>"
+    repo = calc_repo(tmp_path, change={"CHANGES.md": "## 1.1\n\n- `add` no longer subtracts. #7\n"}, message=message)
+    made = generate(repo, "commit_runtime")
+    assert "`add` no longer subtracts." in made.instruction
+    assert not [each for each in ("9f2c41d", "pull/7", "#7", "test_add", "total_of") if each in made.instruction]
+    assert not [
+        path
+        for path in made.task.rglob("*")
+        if path.is_file() and (b"corp.test" in path.read_bytes() or bytes(tmp_path) in path.read_bytes())
+    ]
+    assert "changelog" in sql("SELECT instruction_source FROM tasks")[0]["instruction_source"]
+
+
+def test_a_missing_runner_is_an_error_and_not_a_zero(tmp_path):
+    task = generate(calc_repo(tmp_path), "commit_runtime").task
+    with (task / "environment/deps/install.sh").open("a") as script:
+        script.write("rm /opt/env/bin/pytest\n")
+    result = trial(task, agent="oracle")
+    assert result.reward is None
+    assert "pytest is not installed" in result.error
+
+
+def test_a_test_caught_flaky_in_one_task_guards_none(tmp_path):
+    generate(calc_repo(tmp_path), "commit_runtime")
+    (item,) = Partition(open_home(), str(tmp_path), "commit_runtime").items("filtered_candidates")
+    caught = item.but(
+        evidence=item.evidence.but(unstable={"tests/test_calc.py::test_double[2]": "passed, then failed"})
+    )
+    cleaned, _ = without_flaky_guards([item, caught])
+    assert (cleaned.evidence.tests.pass_to_pass, cleaned.evidence.unstable) == (
+        (),
+        {"tests/test_calc.py::test_double": "unstable in another task"},
+    )
