@@ -58,10 +58,15 @@ def sync(home: Home, source: Source, ref: str) -> str:
 
 def is_public(source: Source) -> bool:
     """Whether anyone can fetch it from a well-known forge, as an image build must."""
-    if not source.location.startswith("https://") or urlsplit(source.location).hostname not in PUBLIC_FORGES:
-        return False
+    well_known = source.location.startswith("https://") and urlsplit(source.location).hostname in PUBLIC_FORGES
+    return well_known and anyone_can_read(source.location)
+
+
+def anyone_can_read(url: str) -> bool:
+    """Asked without any credential: an editor's askpass, or the current folder's git config, may hold one."""
+    env = {key: value for key, value in _network_env({}).items() if not re.search("ASKPASS|^GIT_CONFIG|NETRC", key)}
     try:
-        git("ls-remote", source.location, "HEAD", env={**_network_env({}), **NO_CONFIG, "GIT_CONFIG_COUNT": "0"})
+        git("--git-dir", os.devnull, "ls-remote", url, "HEAD", env={**env, **NO_CONFIG})
     except GitError:
         return False
     return True

@@ -73,9 +73,10 @@ def _remote(text: str) -> Source | None:
     scp = _SCP.fullmatch(text)
     try:
         url = urlsplit(f"ssh://{scp[2]}/{scp[3].lstrip('/')}" if scp else text)
-        host, port = (url.hostname or "").removeprefix("www."), f":{url.port}" if url.port else ""
+        host, port = url.hostname or "", f":{url.port}" if url.port else ""
     except ValueError:
         return None
+    host = bare if (bare := host.removeprefix("www.")) in PUBLIC_FORGES else host
     # An address pasted from the browser goes on past the repository.
     path = url.path.partition("/-/")[0].strip("/")
     parts = [part for part in path.split("/") if part]
@@ -86,8 +87,13 @@ def _remote(text: str) -> Source | None:
     project = "/".join(parts).removesuffix(".git")
     project = project.lower() if host in PUBLIC_FORGES else project
     is_web = url.scheme.startswith("http")
-    site = f"{url.scheme}://{host}{port}" if is_web and host not in PUBLIC_FORGES else f"https://{host}"
-    location = text if not is_web else f"{site}/{project}.git" if host in PUBLIC_FORGES else f"{site}/{'/'.join(parts)}"
+    site = tokens.site_of(f"{url.scheme}://{host}{port}") if is_web and host not in PUBLIC_FORGES else f"https://{host}"
+    if not is_web:
+        location = re.sub(r"(//[^/:@]*):[^/]*@", r"\1@", text)
+    elif host in PUBLIC_FORGES or site == tokens.gitlab_site():  # GitLab redirects an address without the suffix
+        location = f"{site}/{project}.git"
+    else:
+        location = f"{site}/{'/'.join(parts)}"
     owner, _, name = unquote(project).lower().rpartition("/")
     return Source(name=f"{_safe(owner or host)}/{_safe(name)}", location=location, site=site, project=project)
 

@@ -1,10 +1,14 @@
 """The sources that read git history: merged pull requests, and commits."""
 
 import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, time
 from itertools import islice
 
+from r2e_assets.clients.forge_listing import Listing, opened
 from r2e_assets.models import Item, Source
 from r2e_assets.pipelines.base import Context, DatedOptions
+from r2e_assets.pipelines.landings import Landings
 
 _MERGE_TITLE = re.compile(r"Merge pull request #(\d+) from|Merged in .* \(pull request #(\d+)\)|Merge (?:PR )?#(\d+)\b")
 _GITEA_TITLE = re.compile(r"Merge pull request '(.*)' \(#(\d+)\) from")
@@ -20,8 +24,35 @@ def pull_requests(context: Context[DatedOptions]) -> list[Item]:
         # A commit inside a PR may carry the PR's number too; the merge is the PR.
         if pull and (pull.key not in found or (pull.is_merge and not found[pull.key].is_merge)):
             found[pull.key] = pull
-    newest = sorted(filter(context.options.covers, found.values()), key=lambda item: item.date, reverse=True)
-    return context.mirror.with_files(newest[: context.options.limit])
+    with opened(context.home, context.plan.source, context.notes) as listing:
+        chosen = _with_forge(context, listing, found) if listing else _newest(context, found.values())
+    return context.mirror.with_files(chosen)
+
+
+def _newest(context: Context[DatedOptions], items: Iterable[Item]) -> list[Item]:
+    newest = sorted(filter(context.options.covers, items), key=lambda item: item.date, reverse=True)
+    return newest[: context.options.limit]
+
+
+def _with_forge(context: Context[DatedOptions], listing: Listing, from_git: Mapping[str, Item]) -> list[Item]:
+    """The forge is read only as far back as the limit and the dates need."""
+    options = context.options
+    history = {commit.head: commit for commit in context.mirror.log(context.plan.head)}
+    start = datetime.combine(options.since, time.min, UTC) if options.since else None
+    while True:
+        landings = Landings(context.mirror, history, listing, from_git)
+        chosen = _newest(context, landings.items())
+        needed = chosen[-1].date if len(chosen) == options.limit else start
+        # The second is for a PR that landed just before one of the chosen, and shares commits with it.
+        if not listing.read_on(needed) and not listing.read_on(landings.earliest(chosen)):
+            break
+    items = []
+    for item in chosen:
+        if whole := landings.complete(item):
+            items.append(whole.but(url=web_url(context.plan.source, listing.forge.web_page, item.key)))
+        else:
+            context.notes.append(f"PR {item.key} is left out: neither git nor the forge shows where it begins")
+    return items
 
 
 def commits(context: Context[DatedOptions]) -> list[Item]:
