@@ -20,6 +20,8 @@ COMMANDS = {
     "validate": "check a task or a dataset, without running it",
     "reverify": "run a dataset's trials again, and withdraw tasks that fail",
     "ingest": "read a Harbor job's results into the warehouse",
+    "push": "put a dataset's verified tasks on the Hugging Face Hub",
+    "pull": "copy a dataset from the Hugging Face Hub",
     "query": "run SQL on the warehouse",
     "report": "write a page of the warehouse's main figures",
     "ui": "open Dagster's UI",

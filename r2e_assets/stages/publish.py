@@ -1,4 +1,4 @@
-"""The last stage: the tasks that passed, in the dataset's folder."""
+"""The last stage: the tasks that passed, in the dataset's folder and, when asked, on the Hub."""
 
 from pathlib import Path
 
@@ -18,10 +18,11 @@ def published_dataset(partition: Partition) -> Summary:
     """Tasks from earlier runs stay, unless this run examined their item and dropped it."""
     home, context = partition.home, partition.context
     items, outcomes = partition.items("oracle_trial_results"), []
-    with dataset.editing(dataset_folder(home, context.plan.settings)) as published:
-        for key in (key for stage in STAGES[:-1] for key in partition.summary(stage).dropped_keys):
-            if (task_id := f"{context.task_prefix}{key}") in published.entries:
-                published.remove(task_id)
+    settings, target = context.plan.settings, dataset_folder(home, context.plan.settings)
+    dropped = {context.task_prefix + key for stage in STAGES[:-1] for key in partition.summary(stage).dropped_keys}
+    with dataset.editing(target) as published:
+        for task_id in dropped & published.entries.keys():
+            published.remove(task_id)
         for done, item in enumerate(items, 1):
             assert item.task
             folder = home.task(item.task.id, item.task.content_hash)
@@ -34,4 +35,10 @@ def published_dataset(partition: Partition) -> Summary:
             except UserError as error:
                 outcomes.append(Outcome(item=item, status="error", reason="refused", detail=str(error)))
             partition.progress("publishing", done, len(items))
+    if settings.hub:
+        from r2e_assets.stages.hub_push import push
+
+        # The folder may hold other partitions' tasks, which no one asked to publish there.
+        ours = (partition.source.name, partition.pipeline.name)
+        push(home, target, settings, partition.progress, lambda entry: (entry.repo, entry.pipeline) == ours, dropped)
     return partition.finish("published_dataset", outcomes)
