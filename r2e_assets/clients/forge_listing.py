@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from r2e_assets.clients import tokens
 from r2e_assets.clients.forge import PAGE_SIZE, Details, Forge, Pull
 from r2e_assets.clients.patience import patiently
+from r2e_assets.errors import Fault, UserError
 from r2e_assets.home import FORMAT, Home, digest, write_atomic
 from r2e_assets.models import Record, Source
 
@@ -38,7 +39,6 @@ class Listing:
         with suppress(FileNotFoundError, ValidationError):
             self._stored = Stored.model_validate_json(path.read_bytes())
         self.pulls = self._stored.pulls
-        self._read(from_top=True)
         self._paged = self._looked_again = False
 
     def read_on(self, merged_since: datetime | None) -> bool:
@@ -48,10 +48,10 @@ class Listing:
         """
         top = next(iter(self._stored.spans), None)
         if top and top.cursor and not (merged_since and top.oldest + _CLOCK_SKEW < merged_since):
-            self._read(from_top=False)
+            self.read(from_top=False)
             self._paged = True
         elif self._paged and not self._looked_again:  # one that was updated while we paged has jumped to the top
-            self._read(from_top=True)
+            self.read(from_top=True)
             self._looked_again = True
         else:
             return False
@@ -66,7 +66,8 @@ class Listing:
     def save(self) -> None:
         write_atomic(self._path, self._stored.model_dump_json())
 
-    def _read(self, from_top: bool) -> None:
+    def read(self, from_top: bool) -> None:
+        """One page: the first, or the one after the newest span. Spans that come to overlap are joined."""
         spans = self._stored.spans
         cursor, size = ("", _GLANCE if spans else PAGE_SIZE) if from_top else (spans[0].cursor, PAGE_SIZE)
         page = patiently(self.forge.name, lambda: self.forge.page(cursor, size))
@@ -96,7 +97,10 @@ def opened(home: Home, source: Source, notes: list[str]) -> Iterator[Listing | N
     with home.lock("forge", key):
         listing = Listing(forge, home.cached("forges", key))
         try:
+            listing.read(from_top=True)
             yield listing
+        except (Fault, UserError) as error:
+            raise type(error)(f"{error} (R2E_NO_FORGE=1 uses git's text alone)") from None
         finally:
             listing.save()
 

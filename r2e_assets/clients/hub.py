@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 import huggingface_hub as hf
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 from huggingface_hub.utils import (  # type: ignore[attr-defined]  # documented, but not in __all__
     build_hf_headers,
     disable_progress_bars,
@@ -52,6 +52,7 @@ class Hub:
         self._api = hf.HfApi(endpoint, self._token or False)
         logging.getLogger(hf.__name__).setLevel(logging.ERROR)
         disable_progress_bars()
+        constants.HF_HUB_DISABLE_TELEMETRY = True  # it also keeps a file in the user's home
 
     def snapshot(self, revision: str | None = None) -> Snapshot | None:
         """None if there is no such dataset, or none that we may see."""

@@ -18,7 +18,9 @@ def github_api() -> str:
 
 
 def github_site() -> str:
-    return site_of(github_api()).replace("://api.", "://", 1)
+    """The API is under a path of the site, or else on its `api.` host."""
+    api = github_api()
+    return site_of(api) if urlsplit(api).path else api.replace("://api.", "://", 1)
 
 
 def gitlab_url() -> str:

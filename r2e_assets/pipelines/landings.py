@@ -60,7 +60,9 @@ class Landings:
                 b"\n", 2
             )
             found = mark(datetime.fromtimestamp(min(int(seconds or 0), 2**33), UTC), subject.decode(errors="replace"))
-            is_own = commit in details.commits or (found in marks and b" " not in parents)
+            # A fast-forward keeps every commit's id, and a rebase none.
+            kept = commit in details.commits
+            is_own = kept if item.head in details.commits else not kept and found in marks and b" " not in parents
             if is_own and (commit == item.head or commit not in self._pulls):
                 own.add(commit)
                 todo += parents.decode().split()

@@ -62,6 +62,14 @@ def test_a_stacked_pr_does_not_take_in_the_one_below_though_that_is_pages_away(g
     assert extents(mined(github.source, limit=1)[0]) == {2: (above.before, above.after)}
 
 
+def test_a_rebase_leaves_out_a_listed_commit_that_reached_main_by_itself(github):
+    github.branch("fix", code("a"), code("b"), code("c"))
+    github.repo.git("merge", "--ff-only", "fix~2")
+    pull = github.merge(1, "fix", "rebase")
+    pull.commits.insert(0, github.repo.git("log", "-1", "--format=%H %aI %s", pull.before).split(" ", 2))
+    assert extents(mined(github.source)[0]) == expected(github)
+
+
 def test_a_fast_forward_that_merged_main_on_the_way_holds_only_its_own_change(forge):
     forge.branch("fix", code("a"))
     forge.repo.commit("Move on", code("main"))

@@ -57,6 +57,14 @@ def test_an_enterprise_token_is_not_for_the_public_site(monkeypatch):
     assert {text: tokens.token(source.parse(text).site) for text in wanted} == wanted
 
 
+@pytest.mark.parametrize(
+    ("api", "site"), [("api.corp.ghe.test", "corp.ghe.test"), ("api.corp.test/api/v3", "api.corp.test")]
+)
+def test_the_site_that_gets_the_token_follows_from_the_api(monkeypatch, api, site):
+    monkeypatch.setenv("GITHUB_API_URL", api)
+    assert tokens.github_site() == f"https://{site}"
+
+
 def test_an_api_redirect_does_not_carry_the_token_on(forge):
     with serving(lambda request: (401, {})) as stranger:
         forge.faults[1] = (302, b"", {"location": f"{stranger.url}/api/moved"})

@@ -123,7 +123,7 @@ def test_a_rate_limit_and_a_commit_that_landed_unconfirmed_are_waited_out(hub, f
     assert waits[0] == 55 and listed(hub) == CALC and len(hub.datasets[NAME].written) == 2
 
 
-def test_a_push_from_elsewhere_just_before_our_index_is_not_dropped(hub, built, folder, tmp_path):
+def test_a_push_from_elsewhere_just_before_our_index_is_not_dropped(hub, built, folder):
     push(built / "other")
     dataset = hub.datasets[NAME]
     theirs, dataset.history[1:] = dataset.files, []
@@ -154,6 +154,13 @@ def test_a_withdrawn_task_leaves_the_hub(hub, folder):
     with datasets.editing(folder) as local:
         local.settle(CALC[0], local.entries[CALC[0]].verdict.but(oracle=0, reason="oracle_below_one"))
     assert push(folder).removed == 1 and listed(hub) == CALC[1:]
+
+
+def test_the_last_task_can_leave_too(hub, built, tmp_path):
+    push(folder := shutil.copytree(built / "other", tmp_path / "other"))
+    with datasets.editing(folder) as local:
+        local.settle(OTHER, local.entries[OTHER].verdict.but(oracle=0, reason="oracle_below_one"))
+    assert push(folder).total == 0 and set(hub.datasets[NAME].files) == {*INDEX, ".gitattributes"}
 
 
 def test_a_private_source_goes_public_only_with_its_own_consent(hub, folder):

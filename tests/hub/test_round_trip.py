@@ -37,13 +37,14 @@ def readable(path):
 def test_generate_push_pull_validate_and_harbor(github, hub, tmp_path):
     cli(*merged(github), "acme/calc", "--out", tmp_path / "out")
     assert "(private)" in cli("push", tmp_path / "out", "acme/tasks").stdout
-    cli("pull", "acme/tasks", tmp_path / "pulled")
+    cli("pull", "acme/tasks", tmp_path / "pulled", env={"HF_HUB_DISABLE_TELEMETRY": ""})
+    assert not (tmp_path / "hf").exists()
     assert read_files(tmp_path / "pulled") == read_files(tmp_path / "out")
     assert "1 of 1 tasks are valid" in cli("validate", tmp_path / "pulled").stdout
     assert harbor(tmp_path / "pulled", "oracle", tmp_path / "jobs") == {TASK: 1}
 
 
-def test_no_token_is_stored_printed_or_put_on_a_command_line(github, gitlab, hub, home, tmp_path, monkeypatch):
+def test_no_token_is_stored_printed_or_put_on_a_command_line(github, gitlab, hub, home, tmp_path):
     spy = tmp_path / "bin/git"
     spy.parent.mkdir()
     spy.write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/bin/commands\nexec {shutil.which("git")} "$@"\n')
