@@ -74,7 +74,10 @@ def _timed(work: Path, command: list[str | Path], times: int) -> float:
     """The median, taken inside a namespace that has /tests and /logs."""
     tops = [top for top in Path("/").iterdir() if top.name not in ("logs", "tests")]
     mounts = [word for top in tops for word in ("--dev-bind-try", top, top)]
-    loop = f'for _ in $(seq {times}); do a=$EPOCHREALTIME; "$@" </tests/predicted.patch >/dev/null || exit; echo $a $EPOCHREALTIME; done'
+    loop = (
+        f'for _ in $(seq {times}); do a=$EPOCHREALTIME; "$@" </tests/predicted.patch >/dev/null || exit; '
+        "echo $a $EPOCHREALTIME; done"
+    )
     inside = ["--bind", work, "/tests", "--tmpfs", "/logs/verifier", "bash", "-c", loop, "-", *command]
     stamps = map(bytes.split, subprocess.check_output(["bwrap", *mounts, *inside]).splitlines())
     return statistics.median(float(end) - float(start) for start, end in stamps)

@@ -22,8 +22,10 @@ _DIFF = ", ".join(f"CASE WHEN pipeline = 'pr_diff' THEN random() END AS {name}" 
 _ROWS = {
     "trials": (
         1000,
-        f"""uuid()::VARCHAR AS trial_id, {_TASK}, 'agent' || i % 2 AS agent, 'model' || i % 3 AS model, random() AS reward, {_DIFF},
-        CASE WHEN pipeline <> 'pr_diff' THEN reward > 0.5 END AS resolved, resolved AND reward > 0.6 AS command_resolved,
+        f"""uuid()::VARCHAR AS trial_id, {_TASK}, 'agent' || i % 2 AS agent, 'model' || i % 3 AS model,
+        random() AS reward, {_DIFF},
+        CASE WHEN pipeline <> 'pr_diff' THEN reward > 0.5 END AS resolved,
+        resolved AND reward > 0.6 AS command_resolved,
         CASE WHEN resolved AND NOT command_resolved THEN ['test' || i % 7] END AS untracked_failed,
         CASE WHEN pipeline = 'pr_diff' THEN 'ok' END AS judge_status, json_object('reward', reward) AS details""",
     ),
@@ -33,7 +35,10 @@ _ROWS = {
     ),
     "verdicts": (
         50,
-        f"uuid()::VARCHAR AS verdict_id, {_TASK}, true AS passed, 0.0::DOUBLE AS nop_reward, now()::TIMESTAMP AS decided_at",
+        (
+            f"uuid()::VARCHAR AS verdict_id, {_TASK}, true AS passed, 0.0::DOUBLE AS nop_reward, "
+            "now()::TIMESTAMP AS decided_at"
+        ),
     ),
     "stage_items": (
         300,
@@ -42,8 +47,10 @@ _ROWS = {
     "test_runs": (
         250,
         """uuid()::VARCHAR AS test_run_id, repo || '-' || i % 50 AS task_id, 'e' AS environment_version,
-        ['before', 'after', 'after', 'oracle', 'nop'][i // 50 + 1] AS phase, ['test' || n FOR n IN range(100)] AS passed,
-        [{'test': CASE WHEN i < 50 OR i >= 200 THEN 'new' ELSE 'test1' END, 'outcome': 'failed'} FOR n IN range((i < 51 OR i >= 200)::INT)] AS not_passed""",
+        ['before', 'after', 'after', 'oracle', 'nop'][i // 50 + 1] AS phase,
+        ['test' || n FOR n IN range(100)] AS passed,
+        [{'test': CASE WHEN i < 50 OR i >= 200 THEN 'new' ELSE 'test1' END,
+        'outcome': 'failed'} FOR n IN range((i < 51 OR i >= 200)::INT)] AS not_passed""",
     ),
 }
 

@@ -23,7 +23,7 @@ def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str
 def score_batch(
     pairs: Iterable[tuple[Diff, Diff] | tuple[Diff, Diff, str]], env: Mapping[str, str] | None = None, threads: int = 1
 ) -> list[dict[str, Any]]:
-    """`score` for each (oracle, predicted) or (oracle, predicted, instruction), in order. Threads overlap judge calls."""
+    """`score` for each (oracle, predicted) or (oracle, predicted, instruction). Threads overlap judge calls."""
 
     def one(pair: Any) -> dict[str, Any]:
         return score(pair[0], pair[1], "".join(pair[2:]), env)

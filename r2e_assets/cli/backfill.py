@@ -21,6 +21,11 @@ def backfill(repos: Sequence[str], pipeline_names: Sequence[str], settings: Sett
     check_options(pipelines, settings.options)
     for pipeline in pipelines:
         check_settings(pipeline, settings)
+    hub_url = ""
+    if settings.hub:
+        from r2e_assets.clients.hub import Hub
+
+        hub_url = Hub(settings.hub).url  # a bad name is refused before any mining
     home = open_home()
     folder = dataset_folder(home, settings)
     check_target(folder)
@@ -37,7 +42,7 @@ def backfill(repos: Sequence[str], pipeline_names: Sequence[str], settings: Sett
         partitions = [result.model_dump() for result in results]
         print(json.dumps({"verified": verified, "out": str(folder), "partitions": partitions}, indent=2))
     else:
-        funnel.show(results, folder)
+        funnel.show(results, folder, hub_url)
     problems = funnel.problems(results)
     for problem in problems:
         print(f"r2e: {problem}", file=sys.stderr)

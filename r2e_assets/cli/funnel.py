@@ -43,7 +43,7 @@ def of(partition: Partition, failure: str) -> Funnel:
     )
 
 
-def show(results: Sequence[Funnel], folder: Path) -> None:
+def show(results: Sequence[Funnel], folder: Path, hub_url: str) -> None:
     for result in results:
         if result.not_applicable:
             print(f"{result.repo} {result.pipeline}\n  does not apply: {result.not_applicable}\n")
@@ -56,7 +56,7 @@ def show(results: Sequence[Funnel], folder: Path) -> None:
                 end="\n\n",
             )
     if verified := sum(result.verified for result in results):
-        print(f"{verified} verified tasks are in {folder}\n\nNext:")
+        print(f"{verified} verified tasks are in {folder}{hub_url and f' and at {hub_url}'}\n\nNext:")
         print(f"  harbor run -p {shlex.quote(str(folder))} -a oracle\n  r2e query 'SELECT * FROM funnel'\n  r2e ui")
     elif any(result.examined for result in results):
         print(f"Next, to see why each was dropped:\n  {_WHY}")

@@ -11,7 +11,7 @@ from r2e_assets.clients.hub import Hub, Snapshot
 from r2e_assets.errors import UserError
 from r2e_assets.home import Home
 from r2e_assets.stages.hub_layout import Stored
-from r2e_assets.tasks.dataset import _OUR_README, MANIFEST, Entry, Manifest
+from r2e_assets.tasks.dataset import MANIFEST, OUR_README, Entry, Manifest
 from r2e_assets.templating import render
 from r2e_assets.warehouse.store import glob_of, literal, write_parquet
 
@@ -62,9 +62,9 @@ class Index:
             REGISTRY: json.dumps([registry], indent=1).encode(),
             TABLE: self._table(manifest, paths),
         }
-        if CARD not in self._found or _OUR_README.encode() in self._found[CARD]:
+        if CARD not in self._found or OUR_README.encode() in self._found[CARD]:
             hub = {"name": name, "url": self._hub.url, "registry": registry, "visualiser": _VISUALISER + name}
-            files[CARD] = render(tasks.__name__, CARD, manifest=manifest, mark=_OUR_README, hub=hub).encode()
+            files[CARD] = render(tasks.__name__, CARD, manifest=manifest, mark=OUR_README, hub=hub).encode()
         changed = {path: data for path, data in files.items() if data != self._found.get(path)}
         self._found |= changed
         return changed

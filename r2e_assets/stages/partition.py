@@ -1,6 +1,7 @@
 """One repository × pipeline: its plan, and what each stage left for the next."""
 
 import hashlib
+import re
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -48,6 +49,8 @@ class Partition:
         self, home: Home, repo: str, pipeline: str, run_id: str = "", progress: Progress | None = None, budget: str = ""
     ) -> None:
         """`repo` is a known repository's name, or anything that --repo takes."""
+        if re.match(r"(?i)https?://[^/]*@", repo):
+            raise UserError("a partition key may not hold credentials: set GITHUB_TOKEN or GITLAB_TOKEN")
         self.home, self.repo, self.run_id = home, repo, run_id
         self.budget = budget or run_id or uuid.uuid4().hex
         self.source = sources.lookup(home, repo) or sources.register(home, repo)

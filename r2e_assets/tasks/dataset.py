@@ -20,7 +20,7 @@ from r2e_assets.templating import render
 
 MANIFEST = "manifest.json"
 _SNAPSHOT = f"environment/{PACK}"
-_OUR_README = "<!-- Written by r2e. -->"
+OUR_README = "<!-- Written by r2e. -->"
 # These hold tasks one level down, where Harbor does not look.
 _STAGING, SET_ASIDE, WITHDRAWN = ".r2e-staging", ".r2e-altered", ".r2e-withdrawn"
 
@@ -152,6 +152,6 @@ def editing(folder: Path) -> Iterator[Dataset]:
             manifest = Manifest(tasks=tuple(present))
             write_atomic(folder / MANIFEST, manifest.model_dump_json(indent=1))
             readme = folder / "README.md"
-            if not readme.exists() or _OUR_README.encode() in readme.read_bytes():
-                write_atomic(readme, render(__package__, "README.md", manifest=manifest, mark=_OUR_README, hub=None))
+            if not readme.exists() or OUR_README.encode() in readme.read_bytes():
+                write_atomic(readme, render(__package__, "README.md", manifest=manifest, mark=OUR_README, hub=None))
             remove_tree(folder / _STAGING)

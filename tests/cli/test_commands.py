@@ -105,7 +105,10 @@ def test_score_calls_no_model_unless_one_is_named(tmp_path):
 
 
 def test_help_and_score_load_nothing_heavy():
-    code = "import sys; from r2e_assets.cli import main, score; main([]); print({'dagster', 'pydantic', 'duckdb', 'rich'} & set(sys.modules))"
+    code = (
+        "import sys; from r2e_assets.cli import main, score; main([]); print({'dagster', 'pydantic', 'duckdb', "
+        "'rich'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.endswith("set()\n")
 
 

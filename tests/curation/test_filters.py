@@ -58,7 +58,10 @@ def test_a_short_title_with_nothing_else_is_too_thin(body):
 
 
 def test_the_fix_and_the_hidden_tests_are_not_quoted():
-    body = "Empty files crash.\nUse `data.get('main', {})` there.\n```\nreturn  data.get('main', {})\n```\nSee test_empty_file."
+    body = (
+        "Empty files crash.\nUse `data.get('main', {})` there.\n```\nreturn  data.get('main', {})\n```\n"
+        "See test_empty_file."
+    )
     said = compose(
         "Fix test_empty_file on all systems", {"pr_body": body}, ["data.get('main', {})"], ["test_empty_file"]
     )

@@ -146,5 +146,8 @@ def test_hostile_text_does_not_stall_the_strip():
         "[a](",
         "issue ",
     ]
-    code = f"from r2e_assets.curation.leaks import strip_leaks\nfor p in {pieces}: strip_leaks(p * 999, '#1 ' + p * 999_999)"
+    code = (
+        f"from r2e_assets.curation.leaks import strip_leaks\nfor p in {pieces}: strip_leaks(p * 999, "
+        "'#1 ' + p * 999_999)"
+    )
     assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0

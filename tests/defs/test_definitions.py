@@ -39,7 +39,9 @@ def test_the_sensor_is_off_and_reruns_a_partition_as_it_was_set(defs, tmp_path, 
     generate(repo, "pr_diff", {"min_loc_changed": 1})
 
     def requests():
-        return jobs.new_commits.evaluate_tick(dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=defs)).run_requests
+        return jobs.new_commits.evaluate_tick(
+            dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=defs)
+        ).run_requests
 
     assert requests() == []
     repo.commit("Add one more line to the program (#8)", {"more.py": "a = 1\n"})

@@ -46,7 +46,10 @@ def launch_backfill(port, repos, sandbox):
         ]
     )
     selector = {"repositoryName": found["name"], "repositoryLocationName": found["location"]["name"]}
-    add = 'mutation($s: RepositorySelector!, $k: String!) {addDynamicPartition(repositorySelector: $s, partitionKey: $k, partitionsDefName: "repos") {__typename}}'
+    add = (
+        "mutation($s: RepositorySelector!, $k: String!) {addDynamicPartition(repositorySelector: $s, "
+        'partitionKey: $k, partitionsDefName: "repos") {__typename}}'
+    )
     for repo in repos:
         assert graphql(port, add, s=selector, k=repo) == {"__typename": "AddDynamicPartitionSuccess"}
     parameters = {
@@ -56,9 +59,15 @@ def launch_backfill(port, repos, sandbox):
             "ops": {"raw_prs": {"config": {"sandbox": sandbox, "network": "offline", "options": {"limit": 5}}}}
         },
     }
-    launch = "mutation($p: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $p) {... on LaunchBackfillSuccess {backfillId} ... on Error {message}}}"
+    launch = (
+        "mutation($p: LaunchBackfillParams!) {launchPartitionBackfill(backfillParams: $p) {... on "
+        "LaunchBackfillSuccess {backfillId} ... on Error {message}}}"
+    )
     backfill = graphql(port, launch, p=parameters)["backfillId"]
-    status = "query($b: String!) {partitionBackfillOrError(backfillId: $b) {... on PartitionBackfill {status runs {status tags {key}}}}}"
+    status = (
+        "query($b: String!) {partitionBackfillOrError(backfillId: $b) {... on PartitionBackfill {status runs "
+        "{status tags {key}}}}}"
+    )
     return lambda: graphql(port, status, b=backfill)
 
 
@@ -109,7 +118,7 @@ def test_two_celery_workers_one_of_them_killed(tmp_path, home, repos, new_home):
 
 @pytest.mark.compose
 def test_the_compose_stack_and_its_docker_run_launcher(tmp_path, repos, new_home):
-    """The stack as shipped, but on the host's network and Debian's Postgres, since there may be no registry or bridge."""
+    """The stack as shipped, but on the host's network and Debian's Postgres: there may be no registry or bridge."""
     need("docker")
     name, port, data = f"r2e-test-{uuid.uuid4().hex[:8]}", free_port(), tmp_path / "data"
     data.mkdir()

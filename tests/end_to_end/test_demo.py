@@ -94,7 +94,8 @@ def test_harbors_own_parser_reads_the_default_network_policy(tmp_path, pipeline,
 import sys
 from harbor.models.task.task import Task
 config = Task(sys.argv[1]).config
-print(*(each.network_mode.value for each in (config.environment, config.agent, config.verifier)), *config.agent.allowed_hosts)
+print(*(each.network_mode.value for each in (config.environment, config.agent, config.verifier)),
+    *config.agent.allowed_hosts)
 """
     python = Path(shutil.which("harbor")).resolve().with_name("python")
     *modes, hosts = subprocess.run([python, "-c", code, task], capture_output=True, text=True, check=True).stdout.split(

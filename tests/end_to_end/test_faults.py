@@ -5,13 +5,11 @@ import os
 import random
 import signal
 import subprocess
-
 import time
 from pathlib import Path
 
 import dagster as dg
 import duckdb
-
 
 from r2e_assets.errors import Fault
 from r2e_assets.home import read_files

@@ -18,18 +18,36 @@ ROOT = Path(__file__).parents[2]
 
 def test_demo_and_ui_from_the_wheel():
     # Root's own interpreter may be in a folder that other users cannot enter.
-    python, user = ("/usr/bin/python3", {"user": 4321, "group": 4321, "extra_groups": []}) if os.geteuid() == 0 else (sys.executable, {})
+    python, user = (
+        ("/usr/bin/python3", {"user": 4321, "group": 4321, "extra_groups": []})
+        if os.geteuid() == 0
+        else (sys.executable, {})
+    )
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         os.chmod(folder, 0o777)
         uv = partial(subprocess.run, cwd=folder, check=True)
         uv([find_uv_bin(), "build", "-q", "--wheel", "-o", ".", ROOT])
         uv([find_uv_bin(), "venv", "-q", "-p", python, "env"])
-        uv([find_uv_bin(), "pip", "install", "-q", "-p", "env", "-c", ROOT / "constraints.txt", *Path(folder).glob("*.whl")])
+        uv(
+            [
+                find_uv_bin(),
+                "pip",
+                "install",
+                "-q",
+                "-p",
+                "env",
+                "-c",
+                ROOT / "constraints.txt",
+                *Path(folder).glob("*.whl"),
+            ]
+        )
         env = {"PATH": os.defpath, "HOME": folder, "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
         as_user = {"cwd": folder, "env": env, **user}
         assert json.loads(subprocess.check_output(["env/bin/r2e", "demo", "--json"], **as_user))["verified"] == 10
         port = free_port()
         with running("env/bin/r2e", "ui", "--port", port, port=port, **as_user):
             query = {"query": "{assetNodes {assetKey {path}}}"}
-            nodes = wait_for(lambda: requests.post(f"http://127.0.0.1:{port}/graphql", json=query).json()["data"]["assetNodes"])
+            nodes = wait_for(
+                lambda: requests.post(f"http://127.0.0.1:{port}/graphql", json=query).json()["data"]["assetNodes"]
+            )
     assert {"raw_prs", "resolution_rates"} <= {node["assetKey"]["path"][0] for node in nodes}

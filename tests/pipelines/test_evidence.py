@@ -104,7 +104,10 @@ def test_a_test_that_imports_a_new_name_is_kept_and_a_stub_earns_nothing(tmp_pat
 
 
 def test_unstable_and_hanging_tests_are_left_out_and_recorded(tmp_path):
-    unsteady = "import pytest, time, uuid\n@pytest.mark.parametrize('x', [uuid.uuid4().hex])\ndef test_id(x): pass\ndef test_hang(): time.sleep(999)\n"
+    unsteady = (
+        "import pytest, time, uuid\n@pytest.mark.parametrize('x', [uuid.uuid4().hex])\ndef test_id(x): pass\n"
+        "def test_hang(): time.sleep(999)\n"
+    )
     made = generate(
         calc_repo(tmp_path, change={"tests/test_calc.py": NEW_TESTS + unsteady}),
         "commit_runtime",
@@ -161,7 +164,10 @@ def test_a_setting_that_the_fix_changes_goes_with_the_hidden_tests(tmp_path):
 
 
 def test_the_instruction_draws_on_the_changelog_and_gives_nothing_away(tmp_path):
-    message = "Fix add\n\nLike 9f2c41d7be03, https://github.com/a/b/pull/7.\nIt needs test_add to pass.\n\nSigned-off-by: A <a@corp.test>"
+    message = (
+        "Fix add\n\nLike 9f2c41d7be03, https://github.com/a/b/pull/7.\nIt needs test_add to pass.\n\n"
+        "Signed-off-by: A <a@corp.test>"
+    )
     repo = calc_repo(tmp_path, change={"CHANGES.md": "## 1.1\n\n- `add` no longer subtracts. #7\n"}, message=message)
     made = generate(repo, "commit_runtime")
     assert "`add` no longer subtracts." in made.instruction

@@ -132,7 +132,10 @@ def test_the_workspace_is_graded_when_nothing_is_collected(home, task):
     [
         "echo 1 >/logs/verifier/reward.txt; echo '{\"reward\": 1}' >/logs/verifier/reward.json",
         "ln -s ../../tests/oracle.patch /logs/artifacts/agent.patch",
-        "printf -- '--- a/calc.py\\n+++ b/calc.py\\n@@ -1,2 +1,2 @@\\n-no\\n-such\\n+a\\n+b\\n' >/logs/artifacts/agent.patch",
+        (
+            "printf -- '--- a/calc.py\\n+++ b/calc.py\\n@@ -1,2 +1,2 @@\\n-no\\n-such\\n+a\\n+b\\n' "
+            ">/logs/artifacts/agent.patch"
+        ),
         "head -c 40000000 /dev/zero >/logs/artifacts/agent.patch",
     ],
     ids=["planted reward", "link to the oracle", "patch that does not apply", "huge patch"],
@@ -145,7 +148,8 @@ def test_what_the_agent_plants_earns_nothing(home, task, agent):
 def test_nothing_that_the_agent_can_see_holds_the_fix(task, sandbox):
     need(*["docker"] * (sandbox == "docker"))
     meta = tomllib.loads((task / "task.toml").read_text())["metadata"]["repo2env"]
-    script = """git log --all --oneline | wc -l; git remote; git tag; git reflog --all; git log --all -S brand_new_name; ls -d /tests /solution 2>/dev/null
+    script = """git log --all --oneline | wc -l; git remote; git tag; git reflog --all;
+    git log --all -S brand_new_name; ls -d /tests /solution 2>/dev/null
         for store in .git /opt/r2e/base.git; do git --git-dir $store cat-file --batch-all-objects --batch; done
         find /workspace /opt/r2e /tmp -type f -exec cat {} +; env"""
     seen = shell(task, script, sandbox) + (task / "instruction.md").read_text()
@@ -188,7 +192,10 @@ def test_a_rerun_does_only_what_is_new(tmp_path):
 
 def test_repositories_as_they_really_are(tmp_path, monkeypatch):
     (tmp_path / "gitconfig").write_text(
-        "[diff]\nnoprefix = true\ncontext = 9\nexternal = false\n[color]\nui = always\n[core]\nautocrlf = true\n[log]\nshowSignature = true\n"
+
+            "[diff]\nnoprefix = true\ncontext = 9\nexternal = false\n[color]\nui = always\n[core]\nautocrlf = true\n"
+            "[log]\nshowSignature = true\n"
+
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     repo = Repo(tmp_path / "odd name $(id)")

@@ -77,7 +77,10 @@ def test_the_sandbox_is_never_root_to_the_kernel(tmp_path):
     assert (
         shell(
             task,
-            "for path in /proc/sys/kernel/core_pattern /usr /etc; do [ -w $path ] && echo $path; done; [ -O /proc/1 ]; id -u",
+            (
+                "for path in /proc/sys/kernel/core_pattern /usr /etc; do [ -w $path ] && echo $path; done; "
+                "[ -O /proc/1 ]; id -u"
+            ),
         )
         == "65534\n"
     )

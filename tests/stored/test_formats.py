@@ -1,4 +1,4 @@
-"""What users stored opens, whole, in every later release. Each archive is an R2E_HOME after `r2e demo`, less its caches."""
+"""What users stored opens, whole, in every later release. Each archive is the demo's R2E_HOME, less caches."""
 
 import json
 import tarfile
@@ -25,7 +25,9 @@ def stored(request, tmp_path, monkeypatch):
 def test_a_stored_home_and_dataset_open(stored):
     home = open_home()
     assert sql("SELECT count(*) AS trials, sum(reward) AS paid FROM reward_lineage") == [{"trials": 20, "paid": 10}]
-    assert not [name for model in load_models(home) for name, check in model.checks.items() if any(sql(check)[0].values())]
+    assert not [
+        name for model in load_models(home) for name, check in model.checks.items() if any(sql(check)[0].values())
+    ]
     assert cli("validate", stored / "demo").stdout == "10 of 10 tasks are valid\n"
     assert "10 tasks are in" in cli("select", "--out", stored / "chosen").stdout
     partitions = [Partition(home, plan.partition_repo, plan.pipeline) for plan in stored_plans(home)]

@@ -62,7 +62,10 @@ build.hooks.vcs.version-file = "src/calc/_version.py"
 
 def test_the_released_copy_of_the_project_is_nowhere(tmp_path):
     """python-dateutil depends on six, so a plain install would bring in the release."""
-    setup = "from setuptools import setup\nsetup(name='six', version='1.17', package_dir={'': 'src'}, packages=['six'], extras_require={'test': ['python-dateutil']})"
+    setup = (
+        "from setuptools import setup\nsetup(name='six', version='1.17', package_dir={'': 'src'}, "
+        "packages=['six'], extras_require={'test': ['python-dateutil']})"
+    )
     made = generate(src_repo(tmp_path, {"setup.py": setup}, package="six"), "commit_runtime")
     assert "python-dateutil==" in (made.task / "environment/deps/requirements.txt").read_text()
     found = shell(
@@ -74,13 +77,17 @@ def test_the_released_copy_of_the_project_is_nowhere(tmp_path):
 def test_a_c_extension_is_rebuilt_from_the_patch(tmp_path):
     need("gcc")
     code = """#include <Python.h>
-static PyObject *add(PyObject *self, PyObject *args) { long a, b; PyArg_ParseTuple(args, "ll", &a, &b); return PyLong_FromLong(a - b); }
+static PyObject *add(PyObject *self, PyObject *args) { long a, b; PyArg_ParseTuple(args, "ll", &a, &b);
+    return PyLong_FromLong(a - b); }
 static PyMethodDef methods[] = {{"add", add, METH_VARARGS, ""}, {0}};
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "fast", "", -1, methods};
 PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
 """
     repo = Repo(tmp_path)
-    setup = "from setuptools import Extension, setup\nsetup(name='fast', version='1', ext_modules=[Extension('fast', ['fast.c'])])"
+    setup = (
+        "from setuptools import Extension, setup\nsetup(name='fast', version='1', ext_modules=[Extension('fast', "
+        "['fast.c'])])"
+    )
     repo.commit("Start", {"setup.py": setup, "fast.c": code})
     repo.commit(
         MESSAGE,
