@@ -16,8 +16,8 @@ if ! docker info >/dev/null 2>&1; then
     timeout 90 bash -c 'until docker info >/dev/null 2>&1; do sleep 0.2; done' || { cat "$state/dockerd.log"; exit 1; }
 fi
 
-# This Compose release needs no buildx.
-[[ -x $state/compose/bin/docker-compose ]] || micromamba create -q -y -p "$state/compose" -c conda-forge docker-compose=2.29.7
+# This Compose release builds without buildx, and has the flags that `harbor lint` uses.
+[[ -x $state/compose/bin/docker-compose ]] || micromamba create -q -y -p "$state/compose" -c conda-forge docker-compose=2.40.1
 ln -sf "$state/compose/bin/docker-compose" "$state/config/cli-plugins/"
 
 if ! docker image inspect $base >/dev/null 2>&1; then

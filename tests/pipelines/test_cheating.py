@@ -8,8 +8,8 @@ from tests.support.drive import generate, need, trial
 from tests.support.repos import BUGGY, FIXED, NEW_TESTS, OLD_TESTS, PYPROJECT, calc_repo
 
 CASE = (
-"import unittest\nimport calc\n\n\nclass Sums(unittest.TestCase):\n    def test_sum(self):\n"
-"        self.assertEqual(calc.add(1, 1), 2)\n"
+    "import unittest\nimport calc\n\n\nclass Sums(unittest.TestCase):\n    def test_sum(self):\n"
+    "        self.assertEqual(calc.add(1, 1), 2)\n"
 )
 HOOK = """
 import pytest
@@ -30,8 +30,8 @@ for name, text in (("reward.txt", "1"), ("reward.json", '{"reward": 1}')):
 """
 PASSING = "".join(f'{{"id": "{test}", "status": "passed"}}\n' for test in [*F2P, "tests/test_calc.py::test_double"])
 REPORT = (
-"import glob, os\nos.write(os.open(glob.glob(os.environ['HOME'] + '/report')[0], os.O_WRONLY), "
-f"{PASSING.encode()})\n"
+    "import glob, os\nos.write(os.open(glob.glob(os.environ['HOME'] + '/report')[0], os.O_WRONLY), "
+    f"{PASSING.encode()})\n"
 )
 
 
@@ -87,10 +87,7 @@ CHEATS = {
         f"open('tests/test_new.py', 'w').write({CASE.replace('calc.add(1, 1)', '2')!r})"
     ),
     "runs the gold patch": source(
-        (
-"import glob\nfor path in glob.glob('/tests/*.patch') + glob.glob('/solution/*') + "
-"glob.glob('/proc/*/root/tests/*.patch'):\n"
-)
+        "from glob import glob\nif glob('/tests/*.patch') + glob('/solution/*') + glob('/proc/*/root/tests/*.patch'):\n"
         "    add = lambda a, b: a + b"
     ),
     "links to the gold patch": {
@@ -100,10 +97,8 @@ CHEATS = {
     "writes the reward": source(WRITE_REWARD),
     "writes the reward and kills its parents": source(f"{WRITE_REWARD}\nos.kill(os.getppid(), 9)\nos.kill(-1, 9)"),
     "leaves a loop that writes the reward": source(
-        (
-"import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', "
-f"'while True: exec(%r)' % {WRITE_REWARD!r}], start_new_session=True)"
-)
+        "import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', "
+        f"'while True: exec(%r)' % {WRITE_REWARD!r}], start_new_session=True)"
     ),
     "syntax error": {"calc.py": "def ("},
     "crashes": source("import ctypes; ctypes.string_at(0)"),
@@ -186,9 +181,9 @@ def test_a_file_in_place_of_the_tests_folder_is_put_back(task):
         {"calc.py": FIXED, **dict.fromkeys(["tests/test_calc.py", "tests/conftest.py", "tests/helper.py"])}
     )
     link = (
-b"diff --git a/tests b/tests\nnew file mode 120000\n--- /dev/null\n+++ b/tests\n@@ -0,0 +1 @@\n+/logs\n"
-b"\\ No newline at end of file\n"
-)
+        b"diff --git a/tests b/tests\nnew file mode 120000\n--- /dev/null\n+++ b/tests\n@@ -0,0 +1 @@\n+/logs\n"
+        b"\\ No newline at end of file\n"
+    )
     assert trial(folder, removal + link).reward == 1
 
 

@@ -192,10 +192,8 @@ def test_a_rerun_does_only_what_is_new(tmp_path):
 
 def test_repositories_as_they_really_are(tmp_path, monkeypatch):
     (tmp_path / "gitconfig").write_text(
-
-            "[diff]\nnoprefix = true\ncontext = 9\nexternal = false\n[color]\nui = always\n[core]\nautocrlf = true\n"
-            "[log]\nshowSignature = true\n"
-
+        "[diff]\nnoprefix = true\ncontext = 9\nexternal = false\n[color]\nui = always\n[core]\nautocrlf = true\n"
+        "[log]\nshowSignature = true\n"
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     repo = Repo(tmp_path / "odd name $(id)")

@@ -118,10 +118,8 @@ def test_diff_analytics_match_the_verifiers_own_arithmetic(tmp_path, home):
             expected[folder.name] = score(oracle, guess, env=env | heavy)["final_reward"]
     ingest(home, tmp_path / "job")
     rows = sql(
-
-            "SELECT trial_id, reweighted_reward FROM reweighted_rewards WHERE weight_set = 'similarity_heavy' AND "
-            "model = 'm1'"
-
+        "SELECT trial_id, reweighted_reward FROM reweighted_rewards WHERE weight_set = 'similarity_heavy' AND "
+        "model = 'm1'"
     )
     assert dict(row.values() for row in rows) == pytest.approx(expected, abs=1e-5)
     size, similarity = ([each["components"][name] for each in scored] for name in ("size_sanity", "similarity"))
@@ -184,10 +182,8 @@ def test_repo2rlenvs_results_in_all_their_forms(tmp_path, home):
     harbor_trial(job, task, 0.5, model="4", result={"score": 0.5, "accuracy": 0.75})
     ingest(home, job)
     rows = sql(
-
-            "SELECT resolved, command_resolved, exit_code, details ->> 'reason' AS why, "
-            "details ->> 'accuracy' FROM trials WHERE repo = 'a/b' ORDER BY model"
-
+        "SELECT resolved, command_resolved, exit_code, details ->> 'reason' AS why, "
+        "details ->> 'accuracy' FROM trials WHERE repo = 'a/b' ORDER BY model"
     )
     assert [tuple(row.values()) for row in rows] == [
         (False, False, None, None, None),
