@@ -4,6 +4,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -153,7 +154,8 @@ class Bubblewrap(Sandbox):
         flags += [word for mask in masks for word in ("--tmpfs", mask)]
         flags += ["--dir", "/workspace", "--chdir", "/workspace", "--clearenv"]
         # The values go through a descriptor, since a command line is public and a judge's key may be among them.
-        settings = os.memfd_create("env")
+        settings, name = tempfile.mkstemp(dir=self._etc.parent)
+        os.unlink(name)
         os.write(settings, "".join(f"--setenv\0{name}\0{value}\0" for name, value in env.items()).encode())
         os.lseek(settings, 0, os.SEEK_SET)
         # The first byte of output shows that the sandbox started.
