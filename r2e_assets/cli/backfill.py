@@ -13,7 +13,6 @@ from r2e_assets.pipelines import check_options, check_settings, pipeline_named
 from r2e_assets.sandbox import open_sandbox
 from r2e_assets.stages.publish import dataset_folder
 from r2e_assets.tasks.dataset import check_target
-from r2e_assets.warehouse.views import refresh_database
 
 
 def backfill(repos: Sequence[str], pipeline_names: Sequence[str], settings: Settings, as_json: bool) -> int:
@@ -35,7 +34,6 @@ def backfill(repos: Sequence[str], pipeline_names: Sequence[str], settings: Sett
     from r2e_assets.cli.workers import run_partitions  # after the checks, which need not wait for Dagster to load
 
     results += run_partitions(home, [(repo, pipeline.name) for repo in names for pipeline in pipelines], settings)
-    refresh_database(home)
 
     verified = sum(result.verified for result in results)
     if as_json:

@@ -18,6 +18,7 @@ from r2e_assets.home import Home
 from r2e_assets.models import Settings
 from r2e_assets.stages.each import job_count, worker_slots
 from r2e_assets.stages.partition import Partition
+from r2e_assets.warehouse.views import refresh_database
 
 _launcher: Launcher
 _events: "SimpleQueue[tuple[str, str, int, int] | None]"  # progress, and None when a partition ends
@@ -36,6 +37,7 @@ def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: 
         futures = [pool.submit(_run, repo, pipeline, settings) for repo, pipeline in partitions]
         for future in futures:
             future.add_done_callback(lambda _: _events.put(None))
+        refresh_database(home)  # after the fork, which DuckDB's threads would not survive
         with showing_progress() as report:
             for _ in futures:
                 for event in iter(_events.get, None):

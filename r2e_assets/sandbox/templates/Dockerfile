@@ -1,3 +1,9 @@
+{# As under bubblewrap. Docker cannot cap a build's processes, and the kernel caps only a user's who is not root. #}
+{% macro as_nobody(script, folders) -%}
+mkdir /tmp/home && chown -R 65534:65534 /tmp/home {{ folders }} \
+    && HOME=/tmp/home prlimit --nproc=8192 setpriv --reuid=65534 --regid=65534 --clear-groups bash {{ script }} \
+    && rm -rf /tmp/home
+{%- endmacro %}
 FROM {{ recipe.image }} AS dependencies
 STOPSIGNAL SIGKILL
 RUN missing=$(for tool in git python3; do command -v $tool >/dev/null || echo $tool ca-certificates; done) \
@@ -16,7 +22,7 @@ ENV PATH="{% for folder in recipe.path %}{{ (folder | docker)[1:-1] }}:{% endfor
 {% endif %}
 {% if recipe.install %}
 COPY deps /opt/env/deps
-RUN bash /opt/env/deps/install.sh && chown -R 65534:65534 /opt/env
+RUN {{ as_nobody("/opt/env/deps/install.sh", "/opt/env") }}
 {% endif %}
 WORKDIR /workspace
 {% if fetches %}
@@ -33,4 +39,4 @@ COPY --from=source /context /opt/r2e/context
 {% else %}
 COPY base.pack setup.sh /opt/r2e/context/
 {% endif %}
-RUN bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context && chown -R 65534:65534 /workspace /opt/r2e/project
+RUN {{ as_nobody("/opt/r2e/context/setup.sh", "/workspace /opt/r2e") }} /opt/r2e/context

@@ -1,8 +1,10 @@
 #!/bin/bash
 # Grades the patch that the task's collect command took from the agent's container.
 set -u
-mkdir -p /logs/verifier
-rm -rf /logs/verifier/{reward.txt,reward.json,reward-details.json,test-outcomes.json}
+[[ -d /logs/verifier ]] || mkdir -p /logs/verifier
+for file in /logs/verifier/{reward.txt,reward.json,reward-details.json,test-outcomes.json}; do
+    [[ -e $file || -L $file ]] && rm -rf $file
+done
 cd /workspace || exit
 export GIT_DIR=/opt/r2e/base.git GIT_WORK_TREE=/workspace GIT_CONFIG_GLOBAL=/dev/null
 [[ -f $GIT_DIR/index ]] && hash git python3 || { echo 'verifier fault, no reward written: the image is incomplete'; exit 1; }
