@@ -6,13 +6,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from r2e_assets.clients.llm_providers import Provider
+from r2e_assets.clients.llm_spend import price_of
 from r2e_assets.errors import UserError
 from r2e_assets.models import Settings, problems
-from r2e_assets.pipelines import commit_runtime, pr_diff, pr_runtime
+from r2e_assets.pipelines import code_instruct, commit_runtime, cve_patches, equivalence_tests, pr_diff, pr_runtime
 from r2e_assets.pipelines.base import Options, Pipeline
 
 PIPELINES: dict[str, Pipeline] = {
-    module.PIPELINE.name: module.PIPELINE for module in (pr_diff, pr_runtime, commit_runtime)
+    module.PIPELINE.name: module.PIPELINE
+    for module in (pr_diff, pr_runtime, commit_runtime, cve_patches, code_instruct, equivalence_tests)
 }
 
 
@@ -32,7 +35,11 @@ def check_options(pipelines: Iterable[Pipeline], given: Mapping[str, Any]) -> No
 def check_settings(pipeline: Pipeline, settings: Settings) -> None:
     """What can be refused before any work is done."""
     options_for(pipeline, settings.options)
-    if pipeline.needs_model and not settings.llm:
+    if settings.llm:
+        price_of(Provider.named(settings.llm, settings.llm_endpoint).model)
+    elif settings.llm_endpoint:
+        raise UserError("--llm-endpoint needs a model: name one with --llm PROVIDER/MODEL")
+    elif pipeline.needs_model:
         raise UserError(f"{pipeline.name} needs a model: name one with --llm PROVIDER/MODEL")
 
 

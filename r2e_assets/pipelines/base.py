@@ -1,16 +1,17 @@
 """What a pipeline is, and what its steps are given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from pydantic import Field, model_validator
 
 from r2e_assets.clients.git import Mirror, Tree
 from r2e_assets.clients.mirror import mirror_of
-from r2e_assets.home import Home
+from r2e_assets.errors import Skip
+from r2e_assets.home import Home, digest
 from r2e_assets.models import Instruction, Item, Plan, Recipe, Record, RewardKind
 from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment
@@ -38,6 +39,7 @@ class DatedOptions(Options):
         return (self.since or date.min) <= item.date.date() <= (self.until or date.max)
 
 
+T = TypeVar("T")
 O_co = TypeVar("O_co", bound=Options, covariant=True)
 
 
@@ -49,6 +51,7 @@ class Context(Generic[O_co]):
     sandbox: Sandbox
     budget: str = ""  # names the spending that is capped together: one command, backfill or run
     notes: list[str] = field(default_factory=list)  # what a source wants said in the run's summary
+    _done: dict[str, object] = field(default_factory=dict)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -60,6 +63,24 @@ class Context(Generic[O_co]):
 
     def tree(self, commit: str) -> Tree:
         return Tree(self.mirror, commit)
+
+    def once(self, name: str, work: Callable[[], T]) -> T:
+        """For work that all of a run's items share. A Skip is shared too."""
+        key = digest(name, self.plan)
+        with self.home.lock("once", key):
+            if key not in self._done:
+                try:
+                    self._done[key] = work()
+                except Skip as skip:
+                    self._done[key] = skip
+        if isinstance(done := self._done[key], Skip):
+            raise Skip(done.reason, done.detail, done.log)
+        return cast(T, done)
+
+    def with_files(self, commit: str, files: Mapping[str, bytes]) -> str:
+        """A commit of our own making."""
+        with self.home.scratch() as scratch:
+            return self.mirror.commit_with(commit, files, scratch / "index")
 
     @property
     def task_prefix(self) -> str:

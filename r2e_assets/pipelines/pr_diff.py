@@ -7,6 +7,7 @@ from r2e_assets.errors import Skip
 from r2e_assets.models import Instruction, Item, Recipe
 from r2e_assets.pipelines import changes, history
 from r2e_assets.pipelines.base import Context, DatedOptions, Pipeline
+from r2e_assets.pipelines.rewrite import rewriting
 from r2e_assets.tasks.write import Draft
 from verifier.patch import Patch
 
@@ -57,6 +58,6 @@ PIPELINE = Pipeline(
     reward="diff",
     source=history.pull_requests,
     screen=screen,
-    instruct=instruct,
+    instruct=rewriting(instruct),
     build=build,
 )

@@ -2,6 +2,8 @@
 
 from r2e_assets.pipelines import graded, history
 from r2e_assets.pipelines.base import Pipeline
+from r2e_assets.pipelines.repair import repairing
+from r2e_assets.pipelines.rewrite import rewriting
 
 PIPELINE = Pipeline(
     name="pr_runtime",
@@ -10,7 +12,7 @@ PIPELINE = Pipeline(
     reward="graded",
     source=graded.if_testable(history.pull_requests),
     screen=graded.screen,
-    prove=graded.prove,
-    instruct=graded.instruct,
+    prove=repairing(graded.prove),
+    instruct=rewriting(graded.instruct),
     build=graded.build,
 )

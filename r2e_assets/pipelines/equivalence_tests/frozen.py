@@ -1,0 +1,91 @@
+"""Drives the probe: the survey of all functions, the freezing of one, and the hidden test that results."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from r2e_assets.errors import Skip
+from r2e_assets.models import Record, TestConfig
+from r2e_assets.pipelines import modules
+from r2e_assets.pipelines.equivalence_tests.functions import Function
+from r2e_assets.pipelines.evidence import BROKEN, Bench
+from r2e_assets.templating import render
+
+_FOLDER = "tests/r2e_equivalence"
+_TEST = "test_equivalence.py"
+_SURVEY_ALLOWANCE_SEC = 300
+
+
+class Survey(Record):
+    calls: dict[str, list[str]]  # by function key
+    copies: dict[str, str]
+
+
+class Frozen(Record):
+    outcomes: dict[str, str]  # by call
+    unsteady: int
+    survived: list[bool | None]  # by mutant
+
+
+def survey(bench: Bench, functions: Sequence[Function], command: str, seconds: int) -> Survey:
+    job = {
+        "command": command or "python -m pytest -q --maxfail=0 --tb=no -p no:randomly --continue-on-collection-errors",
+        "seconds": seconds,
+        "with_doctests": list({each.module: _job(each) for each in functions if ">>>" in each.doc}.values()),
+        "functions": [
+            {"key": each.key, "path": each.module.path, "name": each.node.name}
+            | {"start": each.body.start, "end": each.body.stop}
+            for each in functions
+        ],
+    }
+    result, log = _probe(bench, "survey", job, 2 * seconds + _SURVEY_ALLOWANCE_SEC)
+    if not result:
+        raise Skip(BROKEN, "the repository's tests could not be watched", log)
+    return Survey.model_validate_json(result)
+
+
+def freeze(
+    bench: Bench, function: Function, recorded: list[str], more: list[str], mutants: list[str], seconds: int
+) -> Frozen:
+    calls = list(dict.fromkeys([*recorded, *more]))
+    job = {**_job(function), "calls": calls, "recorded": recorded, "mutants": mutants}
+    result, log = _probe(bench, "freeze", job, seconds)
+    if not result:
+        raise Skip("cannot_be_called", "its module cannot be imported, or the calls take too long", log)
+    return Frozen.model_validate_json(result)
+
+
+def hidden_test(function: Function, outcomes: dict[str, str], seconds: int) -> tuple[dict[str, bytes], TestConfig]:
+    digest = hashlib.sha256(json.dumps(list(outcomes.values())).encode()).hexdigest()
+    inside = {
+        _TEST: render("r2e_assets.pipelines", f"{_TEST}.txt", digest=digest).encode(),
+        "calls.json": json.dumps({**_job(function), "calls": list(outcomes)}, indent=0).encode(),
+        **_package("__init__", "outcomes"),
+    }
+    hidden = {f"{_FOLDER}/{name}": content for name, content in inside.items()}
+    return hidden, TestConfig(
+        runner="pytest",
+        # No setting, plugin or conftest.py of the repository's can bring the agent's code into the judging process.
+        command=f"cd {_FOLDER} && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -c /dev/null --noconftest {_TEST}",
+        needs=("pytest",),
+        targets=(f"{_FOLDER}/{_TEST}",),
+        hidden=dict.fromkeys(hidden, "100644"),
+        fail_to_pass=(f"{_FOLDER}/{_TEST}::test_outcomes_are_those_of_the_original",),
+        timeout_sec=2 * seconds,
+        test_timeout_sec=seconds,
+    )
+
+
+def _job(function: Function) -> dict[str, str]:
+    return {"root": function.module.root, "module": function.module.name, "function": function.node.name}
+
+
+def _probe(bench: Bench, program: str, job: dict[str, Any], seconds: int) -> tuple[bytes | None, str]:
+    given = {"job.json": json.dumps(job).encode(), **_package("__init__", "outcomes", "record", program)}
+    return modules.run(bench, f"python -m r2e_probe.{program}", given, seconds)
+
+
+def _package(*names: str) -> dict[str, bytes]:
+    return {f"r2e_probe/{name}.py": (files(__package__) / "probe" / f"{name}.py").read_bytes() for name in names}
