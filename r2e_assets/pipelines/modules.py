@@ -1,4 +1,4 @@
-"""What the pipelines that make tasks out of today's Python source share: its modules, and a set-up that imports them."""
+"""For the pipelines that make tasks of today's Python source: its modules, and a set-up that imports them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -29,6 +29,7 @@ _NOT_LIBRARY = re.compile(r"(^|/)(examples?|benchmarks?|scripts?|_?vendor(ed)?|\
 class SourceOptions(Options):
     file_glob: str = Field(default="*", description="Only source files whose path matches are used.")
     validation_timeout_sec: int = Field(default=300, ge=1, description="The most that one run of tests may take.")
+    test_timeout_sec: int = Field(default=60, ge=1, description="The most that one hidden test may take.")
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def _rewritten(instruct: Instruct, context: Context[Any], item: Item, said: str)
 
 
 def _giveaways(context: Context[Any], item: Item, instruction: Instruction) -> list[str]:
-    """What shows that a text tells the solution: what was stripped, and names that the fix invents and no test needs."""
+    """Signs that a text tells the solution: what was stripped, and names that the fix invents and no test needs."""
     prose, _, interface = instruction.text.partition(INTERFACE)
     code = [path for path in item.paths if not is_test(path) and not is_docs(path)]
     patch = Patch(context.mirror.diff(item.base, item.head))

@@ -73,8 +73,13 @@ def screen(context: Context[Any], item: Item) -> Item:
             Exercise,
             accept,
             context.options.max_attempts_per_seed,
-            **{"module": module.name, "package": module.package, "path": module.path, "window": item.texts["window"]},
-            **{"words": MIN_WORDS, "tests": MIN_TESTS, "assertions": MIN_ASSERTIONS},
+            module=module.name,
+            package=module.package,
+            path=module.path,
+            window=item.texts["window"],
+            words=MIN_WORDS,
+            tests=MIN_TESTS,
+            assertions=MIN_ASSERTIONS,
         )
 
 
@@ -86,6 +91,7 @@ def _proved(bench: evidence.Bench, found: Evidence, exercise: Exercise, package:
         targets=(_TESTS,),
         hidden={_TESTS: "100644"},
         timeout_sec=context.options.validation_timeout_sec,
+        test_timeout_sec=context.options.test_timeout_sec,
     )
 
     def run(phase: str, solution: str) -> tuple[set[str], set[str], str]:
@@ -107,8 +113,7 @@ def _proved(bench: evidence.Bench, found: Evidence, exercise: Exercise, package:
     for _ in range(_STEADY_RUNS - 1):
         if (again := run("after", exercise.solution))[1] != tests:
             raise Skip("unstable_tests", min(tests ^ again[1]), again[2])
-    slack = {"timeout_sec": 2 * config.timeout_sec, "test_timeout_sec": 2 * config.test_timeout_sec}
-    return found.but(tests=config.but(fail_to_pass=tuple(sorted(tests)), **slack))
+    return found.but(tests=config.but(fail_to_pass=tuple(sorted(tests))))
 
 
 def _library(context: Context[CodeInstructOptions]) -> dict[modules.Module, bytes]:

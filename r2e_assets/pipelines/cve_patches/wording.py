@@ -15,7 +15,8 @@ _LABELLED = re.compile(rf"(?i)[-* ]{{0,5}}(?:\w{{1,12}} )?{_REMEDY}(?: \w{{1,12}
 _TELLS = re.compile(
     r"(?i)\b(?:(?:fixed|patched|resolved|addressed|remediated|mitigated|corrected) (?:in|by|with|as of|since|on)"
     r"|(?:been|is|was) (?:fixed|patched)|upgrad(?:e|ing)|update to|work-? ?arounds?"
-    r"|(?:the|a|this|suggested|proposed|recommended) (?:fix|patch)|to (?:fix|mitigate)|we recommend|introduced (?:in|by)"
+    r"|(?:the|a|this|suggested|proposed|recommended) (?:fix|patch)|to (?:fix|mitigate)|we recommend"
+    r"|introduced (?:in|by)|this release fixes"
     r"|(?:discovered|reported|found) by|thanks|see the (?:security )?advisory)\b"
 )
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,1000}(?:\([^()\s]{0,100}\)[^()\s]{0,100})?\)")

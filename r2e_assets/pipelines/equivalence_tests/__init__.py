@@ -2,7 +2,6 @@
 
 import ast
 from collections import Counter
-from itertools import zip_longest
 
 from pydantic import Field
 
@@ -23,7 +22,7 @@ MIN_CALLS = 20
 MIN_UNCOMMON = 5  # calls whose outcome is not the commonest
 MIN_MUTANTS = 2
 MAX_UNSTEADY_SHARE = 0.1
-_EXAMPLES = 8
+_MIN_EXAMPLES, _MAX_EXAMPLES = 5, 15
 _MAX_EXAMPLE_CHARS = 400
 
 
@@ -80,7 +79,7 @@ def prove(context: Context[EquivalenceOptions], item: Item) -> Item:
     if not function.doc and not description:
         raise Skip("undocumented", "and the model gave no description that could be trusted")
 
-    hidden, tests = frozen.hidden_test(function, result.outcomes, seconds)
+    hidden, tests = frozen.hidden_test(function, result.outcomes, context.options.test_timeout_sec)
     text = render(
         "r2e_assets.pipelines",
         "equivalence_instruction.md",
@@ -88,7 +87,7 @@ def prove(context: Context[EquivalenceOptions], item: Item) -> Item:
         path=function.module.path,
         stub=function.text(stubbed=True),
         description=description,
-        examples=_examples(result.outcomes),
+        examples=_examples(result),
     )
     # As a change, the task puts the body back and brings a test.
     change = item.but(
@@ -117,22 +116,22 @@ def _check_strength(result: frozen.Frozen, lazy: int, recorded: set[str], min_ki
     unseen = Counter(outcome for call, outcome in result.outcomes.items() if call not in recorded)
     if unseen.total() < MIN_CALLS:
         raise Skip("too_few_calls", f"{unseen.total()} new calls have an outcome that can be frozen")
-    if unseen.total() - max(unseen.values()) < MIN_UNCOMMON or any(result.survived[:lazy]):
+    if unseen.total() - max(unseen.values()) < MIN_UNCOMMON or "" in result.killers[:lazy]:
         raise Skip("constant_passes", "a constant or an argument is the result of nearly every call")
-    tried = [survived for survived in result.survived[lazy:] if survived is not None]
-    if len(tried) < MIN_MUTANTS or tried.count(False) < min_killed * len(tried):
-        raise Skip("mutants_survive", f"{sum(tried)} of {len(tried)}")
-    return {"calls": calls, "mutants": len(tried), "mutants_killed": tried.count(False)}
+    survived = [not call for call in result.killers[lazy:] if call is not None]
+    if len(survived) < MIN_MUTANTS or survived.count(False) < min_killed * len(survived):
+        raise Skip("mutants_survive", f"{sum(survived)} of {len(survived)}")
+    return {"calls": calls, "mutants": len(survived), "mutants_killed": survived.count(False)}
 
 
-def _examples(outcomes: dict[str, str]) -> list[tuple[str, str]]:
-    """Short ones with different outcomes, real calls first, taking turns among the kinds of outcome."""
-    kinds: dict[str, dict[str, str]] = {}
-    for call, outcome in outcomes.items():
-        if len(call + outcome) <= _MAX_EXAMPLE_CHARS:
-            kinds.setdefault(outcome if outcome.startswith("raises") else "", {}).setdefault(outcome, call)
-    turns = zip_longest(*(kind.items() for _, kind in sorted(kinds.items())))
-    return [pair[::-1] for turn in turns for pair in turn if pair][:_EXAMPLES]
+def _examples(result: frozen.Frozen) -> list[tuple[str, str]]:
+    """The calls that catch mutants show what a careful reader could still get wrong. Each error is shown too."""
+    short = {call: text for call, text in result.outcomes.items() if len(call + text) <= _MAX_EXAMPLE_CHARS}
+    one_each = {text: call for call, text in reversed(short.items())}
+    errors = [call for text, call in one_each.items() if text.startswith("raises")]
+    chosen = dict.fromkeys(call for call in (*errors, *result.killers) if call and call in short)
+    chosen |= dict.fromkeys([call for call in short if one_each[short[call]] == call][:_MIN_EXAMPLES])
+    return [(call, short[call]) for call in short if call in list(chosen)[:_MAX_EXAMPLES]]
 
 
 PIPELINE = Pipeline(

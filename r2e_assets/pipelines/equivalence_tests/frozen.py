@@ -16,6 +16,7 @@ from r2e_assets.templating import render
 _FOLDER = "tests/r2e_equivalence"
 _TEST = "test_equivalence.py"
 _SURVEY_ALLOWANCE_SEC = 300
+_START_ALLOWANCE_SEC = 60
 
 
 class Survey(Record):
@@ -26,7 +27,7 @@ class Survey(Record):
 class Frozen(Record):
     outcomes: dict[str, str]  # by call
     unsteady: int
-    survived: list[bool | None]  # by mutant
+    killers: list[str | None]  # by mutant: the first call that it fails, empty if it survives, None if it is void
 
 
 def survey(bench: Bench, functions: Sequence[Function], command: str, seconds: int) -> Survey:
@@ -73,7 +74,7 @@ def hidden_test(function: Function, outcomes: dict[str, str], seconds: int) -> t
         targets=(f"{_FOLDER}/{_TEST}",),
         hidden=dict.fromkeys(hidden, "100644"),
         fail_to_pass=(f"{_FOLDER}/{_TEST}::test_outcomes_are_those_of_the_original",),
-        timeout_sec=2 * seconds,
+        timeout_sec=seconds + _START_ALLOWANCE_SEC,
         test_timeout_sec=seconds,
     )
 

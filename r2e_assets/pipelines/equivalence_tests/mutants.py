@@ -52,10 +52,13 @@ def _places(holder: Any) -> Iterator[tuple[Any, Any, ast.AST]]:
     for place, value in enumerate(holder) if isinstance(holder, list) else holder.items():
         if isinstance(value, list):
             yield from _places(value)
-        elif isinstance(value, ast.AST) and place not in ("annotation", "returns"):
-            if not (isinstance(value, ast.Expr) and isinstance(value.value, ast.Constant)):
-                yield holder, place, value
-                yield from () if isinstance(value, (*_UNSEEN, ast.JoinedStr)) else _places(vars(value))
+        elif isinstance(value, ast.AST) and place not in ("annotation", "returns") and not _is_docstring(value):
+            yield holder, place, value
+            yield from () if isinstance(value, (*_UNSEEN, ast.JoinedStr)) else _places(vars(value))
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _changes(node: Any) -> Iterator[ast.AST]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import __future__
-
 import dis
 import json
 import os
@@ -89,11 +87,11 @@ def _is_deliberate(error: Exception) -> bool:
     return code.co_filename.startswith("/workspace/") and dis.opname[code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
 
 
-def survives(module: Any, name: str, mutant: str, frozen: dict[str, str]) -> bool | None:
-    """None when the mutant cannot even be defined."""
+def killer(module: Any, name: str, mutant: str, frozen: dict[str, str]) -> str | None:
+    """The first call that tells the mutant from the original. Empty if none does, and None if it cannot be defined."""
 
     def work() -> Iterator[bool]:
-        exec(compile(mutant, "<mutant>", "exec", __future__.annotations.compiler_flag), vars(module))
+        exec(f"from __future__ import annotations\n{mutant}", vars(module))
         yield True
         for call, expected in frozen.items():
             if outcome(getattr(module, name), arguments(call), []) != expected:
@@ -101,7 +99,7 @@ def survives(module: Any, name: str, mutant: str, frozen: dict[str, str]) -> boo
             yield True
 
     steps = len(forked(work))
-    return steps > len(frozen) if steps else None
+    return [None, *frozen, ""][steps]
 
 
 def main() -> None:
@@ -110,12 +108,16 @@ def main() -> None:
     module, calls, recorded = load(job), job["calls"], set(job["recorded"])
     function = getattr(module, job["function"])
     seen: list[tuple[str, str]] = []
+
+    def the_rest() -> Iterator[tuple[str, str]]:
+        return (observe(function, call, call in recorded) for call in calls[len(seen) :])
+
     for _ in range(_MAX_HANGS):
-        seen += forked(lambda: (observe(function, call, call in recorded) for call in calls[len(seen) :]))
+        seen += forked(the_rest)
         if len(seen) >= len(calls):
             break
         seen.append(("", "slow"))
-    frozen = {call: text for call, (text, fault) in zip(calls, seen) if not fault}
+    frozen = {call: text for call, (text, fault) in zip(calls, seen) if call and not fault}
 
     # Again as grading does it, but backwards and on what looks like another machine.
     backwards = list(frozen)[::-1]
@@ -130,9 +132,9 @@ def main() -> None:
         steady = {call: text for call, text in zip(backwards, json.loads(again.stdout)) if frozen[call] == text}
     unsteady = len(frozen) - len(steady) + sum(fault == "unsteady" for _, fault in seen)
     frozen = {call: text for call, text in frozen.items() if call in steady}
-    survived = [survives(module, job["function"], mutant, frozen) for mutant in job["mutants"]]
+    killers = [killer(module, job["function"], mutant, frozen) for mutant in job["mutants"]]
     with open("/logs/result", "w") as file:
-        json.dump({"outcomes": frozen, "unsteady": unsteady, "survived": survived}, file)
+        json.dump({"outcomes": frozen, "unsteady": unsteady, "killers": killers}, file)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ _DOCTESTS = "import doctest, json, sys, r2e_probe.outcomes as o; doctest.testmod
 
 
 def copies(functions: list[dict[str, Any]]) -> dict[str, str]:
-    """For each function whose body an agent could read elsewhere, a file that holds most of its lines, close together."""
+    """For each function whose body can be read elsewhere, a file that holds most of its lines, close together."""
     bodies, wanted, found = {}, defaultdict(list), {}
     for function in functions:
         with open(function["path"], "rb") as file:
