@@ -117,6 +117,7 @@ def test_a_vendors_key_reaches_only_the_vendor(client):
     assert ("vendor-secret" in str(request.headers)) == request.path.endswith("/messages")
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_the_cap_holds_across_threads_and_processes(client):
     cap = 10 * COST
 

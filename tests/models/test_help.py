@@ -55,7 +55,9 @@ def test_a_rewrite_that_leaks_or_rambles_gives_no_task(tmp_path, change, reason)
 
 def test_a_refusal_leaves_the_instruction_that_there_was(tmp_path):
     with model([Ended("refusal")]) as server:
-        made = generate(calc_repo(tmp_path), "pr_diff", **server.settings)
+        made = generate(
+            calc_repo(tmp_path, message="Mend sums (#7)\n\nIt gives minus one."), "pr_diff", **server.settings
+        )
     assert "gives minus one" in made.instruction
     assert sql("SELECT status FROM raw.model_calls") == [{"status": "refused"}]
 

@@ -45,7 +45,9 @@ def ranges(kind, **events):
 def test_paged_and_aliased_records_give_one_task_that_points_at_no_fix(tmp_path, monkeypatch):
     repo = calc_repo(tmp_path, change={"CHANGES.md": "- Sums are safe. TEST-2025-1 is fixed in 1.4.2.\n"})
     details = f"{DETAILS} See https://example.com/blog. Upgrade to 1.4.2.\n\n### Suggested fix\nUse a plus sign."
-    first = record(details=details, aliases=["CVE-2025-0001"], affected=ranges("ECOSYSTEM", fixed="1.4.2"))
+    first = record(
+        summary="Fix sums", details=details, aliases=["CVE-2025-0001"], affected=ranges("ECOSYSTEM", fixed="1.4.2")
+    )
     second = record("CVE-2025-0001", commits=[head(repo)], severity=HIGH)
     pages = [
         (503, {}),

@@ -76,8 +76,8 @@ def odd(number):
 {COPIED}
 
 def uncalled(number):
-    """The next."""
-    return number + 1
+    """The last."""
+    return number - 1
 
 
 def bare(number):
@@ -148,7 +148,7 @@ def test_only_functions_that_the_frozen_calls_pin_down_are_kept(made):
 def test_the_body_is_nowhere_in_the_image_the_instruction_or_the_hidden_tests(made):
     task, words = by_function(made)["chunks"], "remaining_items\\|in strides"
     script = f"""grep -rla '{words}' /workspace /opt/r2e /opt/env
-        for store in .git /opt/r2e/base.git; do git --git-dir $store cat-file --batch --batch-all-objects; done >/tmp/all
+        for each in .git /opt/r2e/base.git; do git --git-dir $each cat-file --batch --batch-all-objects; done >/tmp/all
         grep -ac '{words}' /tmp/all; grep -ac 'def chunks' /tmp/all"""
     assert shell(task, script).split() == ["0", "2"]
     holders = [path for path in task.rglob("*") if path.is_file() and b"remaining_items" in path.read_bytes()]
@@ -200,7 +200,9 @@ def test_the_same_source_gives_the_same_tasks_and_an_edit_keeps_their_ids(made, 
 @pytest.mark.parametrize("error, kept", [(0, True), (1, False)], ids=["understood", "misunderstood"])
 def test_a_models_description_counts_only_if_it_foresaw_the_outcomes(tmp_path, error, kept):
     repo = Repo(tmp_path)
-    repo.commit("Start", {"pyproject.toml": PYPROJECT, "calc.py": '"""Sums."""\n' + SOURCE[SOURCE.index("def bare") :]})
+    repo.commit(
+        "Start", {"pyproject.toml": PYPROJECT, "calc.py": '"""Sums."""\n' + SOURCE[SOURCE.index("def bare(") :]}
+    )
     calls = [{"arguments": str(each), "outcome": str(3 * each - 2 + error)} for each in (1, 15, 400, 9000)]
     reply = {
         "description": "Two less than thrice the number.",

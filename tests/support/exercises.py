@@ -1,9 +1,9 @@
 """An exercise on the sample repository's package, as a model would write it."""
 
 PROBLEM = (
-    "Pages need addresses of a bounded length. Write `short_slug`, which takes a title and a width. It makes the title's"
-    " slug as `textkit` does, keeps no more than that many characters, and drops a hyphen that is left at the end. A"
-    " width below one raises ValueError."
+    "Pages need addresses of a bounded length. Write `short_slug`, which takes a title and a width. It makes the"
+    " title's slug as `textkit` does, keeps no more than that many characters, and drops a hyphen that is left at the"
+    " end. A width below one raises ValueError."
 )
 SOLUTION = """import textkit
 

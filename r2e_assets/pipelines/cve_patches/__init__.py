@@ -23,6 +23,7 @@ from r2e_assets.pipelines.repair import repairing
 from r2e_assets.pipelines.rewrite import INTERFACE, rewriting
 
 _TITLE = "Fix a security flaw"
+_MIN_WORDS = 10
 Severity = Annotated[
     Literal["low", "medium", "high", "critical"],
     BeforeValidator(lambda word: str(word).lower().replace("moderate", "medium")),
@@ -84,7 +85,11 @@ def instruct(context: Context[CveOptions], item: Item) -> Instruction:
     texts = {name: cleaned(text) for name, text in item.texts.items()}
     said = graded.instruct(context, item.but(title=cleaned(item.title), texts=texts))
     prose, heading, interface = said.text.partition(INTERFACE)
-    text = cleaned(prose) + heading + interface  # again, for what the changelog added
+    title, body = re.split(r"(?s)\A(# [^\n]*\n*|)", prose, maxsplit=1)[1:]
+    body = cleaned(body)  # again, for what the changelog added
+    if len(f"{title} {body}".split()) < _MIN_WORDS:
+        raise Skip("instruction_too_thin", item.title)
+    text = f"{title}{body}".strip() + heading + interface
     return said.but(text=text, stripped=dict(found + Counter(said.stripped)))
 
 
