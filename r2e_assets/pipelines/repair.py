@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -32,40 +33,49 @@ class Repair(Record):
 
 def repairing(step: Callable[[Context[Any], Item], T]) -> Callable[[Context[Any], Item], T]:
     def repaired(context: Context[Any], item: Item) -> T:
+        def attempt(override: Override) -> T | Skip:
+            """A skip for another reason shows that the set-up works, so it is a result."""
+            try:
+                return step(replace(context, plan=context.plan.but(override=override)), item)
+            except Skip as skip:
+                if skip.reason == BROKEN:
+                    raise
+                return skip
+
         try:
             return step(context, item)
         except Skip as skip:
             if skip.reason != BROKEN or not context.plan.settings.llm:
                 raise
             log = skip.log
-
-        def attempt(override: Override) -> T:
-            return step(replace(context, plan=context.plan.but(override=override)), item)
-
-        def accept(repair: Repair) -> T:
-            override = _as_override(context, repair)
-            result = attempt(override)
-            found.append(override)
-            _save(context, item, override)
-            return result
-
-        found: list[Override] = context.once("repairs", list)
         with context.home.lock("repair", context.plan.source.name):  # the next item can then use what this one finds
-            if found:
-                try:
-                    return attempt(found[-1])
-                except Skip as skip:
-                    if skip.reason != BROKEN:
-                        raise
-            tree = context.tree(item.base)
-            manifests = tree.texts(filter(_MANIFEST.fullmatch, tree.paths))
-            files = quoted("\n".join(f"==> {path} <==\n{text}" for path, text in manifests.items()))
-            try:
-                return ask(context, item, "repair", Repair, accept, ROUNDS, files=files, log=log[-MAX_LOG_CHARS:])
-            except Skip as skip:
-                raise Skip(BROKEN, f"the model found no repair ({skip.reason})", log) from None
+            result = _repair(context, item, attempt, log)
+        if isinstance(result, Skip):
+            raise result
+        return result
 
     return repaired
+
+
+def _repair(context: Context[Any], item: Item, attempt: Callable[[Override], T], log: str) -> T:
+    found: list[Override] = context.once("repairs", list)
+    if found:
+        with suppress(Skip):
+            return attempt(found[-1])
+
+    def accept(repair: Repair) -> T:
+        result = attempt(override := _as_override(context, repair))
+        found.append(override)
+        _save(context, item, override)
+        return result
+
+    tree = context.tree(item.base)
+    manifests = tree.texts(filter(_MANIFEST.fullmatch, tree.paths))
+    files = quoted("\n".join(f"==> {path} <==\n{text}" for path, text in manifests.items()))
+    try:
+        return ask(context, item, "repair", Repair, accept, ROUNDS, files=files, log=log[-MAX_LOG_CHARS:])
+    except Skip as skip:
+        raise Skip(BROKEN, f"the model found no repair ({skip.reason})", log) from None
 
 
 def _as_override(context: Context[Any], repair: Repair) -> Override:
