@@ -34,18 +34,20 @@ class Model:
     budget: Budget
     record: Callable[[Reply, float], None]  # told of each request that was sent, and its cost
 
-    def ask(self, prompt: str, shape: type[Shape], max_tokens: int) -> Shape:
+    def ask(self, prompt: str, shape: type[Shape], max_tokens: int, known_by: str = "") -> Shape:
+        """The cache goes by `known_by` where the prompt holds something that differs from run to run."""
         schema = shape.model_json_schema()
+        name = digest(self.provider.model, self.provider.endpoint, known_by or prompt, schema)
         prompt += f"\nReply with one JSON object and nothing else. Its schema:\n{json.dumps(schema)}"
-        reply = self._cached(prompt, shape, max_tokens)
+        reply = self._cached(name, prompt, shape, max_tokens)
         if reply.status == "cut_off":
-            reply = self._cached(prompt, shape, 2 * max_tokens)
+            reply = self._cached(name, prompt, shape, 2 * max_tokens)
         if reply.status != "ok":
             raise NoAnswer(f"model_{reply.status}", log=reply.text)
         return shape.model_validate_json(reply.text)
 
-    def _cached(self, prompt: str, shape: type[Record], max_tokens: int) -> Reply:
-        home, key = self.budget.home, digest(self.provider.model, self.provider.endpoint, prompt, max_tokens)
+    def _cached(self, name: str, prompt: str, shape: type[Record], max_tokens: int) -> Reply:
+        home, key = self.budget.home, digest(name, max_tokens)
         path = home.cached("replies", key)
         with home.lock("reply", key):
             if not path.exists():

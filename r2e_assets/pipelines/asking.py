@@ -40,15 +40,18 @@ def ask(
     budget = Budget(context.home, context.budget, settings.max_spend_usd)
     model = Model(Provider.named(settings.llm, settings.llm_endpoint), budget, record)
     question = prompt = render(__package__, f"{purpose}.md", **values)
+    # A log has times and scratch names in it, which would make a rerun pay again.
+    known_by = item.key + render(__package__, f"{purpose}.md", **{**values, "log": ""})
     for attempt in range(2, attempts + 2):
         reply = None
         try:
-            reply = model.ask(prompt, shape, MAX_TOKENS)
+            reply = model.ask(prompt, shape, MAX_TOKENS, known_by)
             return accept(reply)
         except Skip as skip:
             last = skip
             if isinstance(skip, NoAnswer) and skip.reason != "model_invalid_reply":
                 break
+            known_by += f"\n{skip.reason}"
             log = skip.log[-MAX_LOG_CHARS:]
             prompt = question + render(__package__, "again.md", attempt=attempt, reply=reply, skip=skip, log=log)
     raise last
