@@ -64,7 +64,11 @@ def binary(request, new_home, tmp_path_factory):
         tests = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
         repo.commit(
             "Start",
-            {**files, target: stub.replace("raise NotImplementedError", "return a + b"), "tests/test_calc.py": tests},
+            {
+                **files,
+                target: stub.replace("raise NotImplementedError", "both = a + b\n    return both"),
+                "tests/test_calc.py": tests,
+            },
         )
         with new_home():
             made = generate(repo, request.param, options)
