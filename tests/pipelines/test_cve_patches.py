@@ -181,6 +181,7 @@ def test_aliases_join_records_by_way_of_a_third():
 @pytest.mark.parametrize(
     "text, left",
     [
+        ("It parses. Prior to 2.0, it hangs.", "It parses. it hangs."),
         ("It hangs. This has been\nfixed in 2.0. It is bad.", "It hangs. It is bad."),
         ("Versions before 2.0 hang, as 12.0 and 2.0.1 do.", "hang, as 12.0 and 2.0.1 do."),
         ("## Patches\n### One\nCheck it.\n```\n# x\n```\n## Impact\nIt hangs.", "## Impact\nIt hangs."),

@@ -27,7 +27,7 @@ _BOUND = r"(?:(?:in )?(?:versions? )?(?:before|prior to|below|earlier than|up to
 def without_remedy(text: str, ids: Collection[str], fixed_versions: Collection[str], found: Counter[str]) -> str:
     """`found` is told what was taken out. Code keeps its URLs, which may be the attack."""
     words = sorted(filter(None, [*ids, *fixed_versions]), key=len, reverse=True)
-    secret = re.compile(rf"(?i) ?{_BOUND}(?<![\w.])v?(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?!\w|\.\d)")
+    secret = re.compile(rf"(?i) ?{_BOUND}(?<![\w.])v?(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?!\w|\.\d),?")
     kept, dropping = [], 0  # the level of the section that is being dropped
     text = re.sub(r"\r\n?", "\n", text[:MAX_BODY_CHARS])
     for block in re.findall(r"(?ms)^ *```.*?(?:^ *```[^\n]*|\Z)|^[^\n]*", text):
