@@ -124,7 +124,8 @@ def _windows(text: bytes, min_lines: int) -> Iterator[tuple[str, bool, int, int]
     """Runs of whole definitions: the first one's name, whether that name began an earlier run, and the lines."""
     tree = parse(text)
     nodes = [node for node in (tree.body if tree else ()) if isinstance(node, Function | ast.ClassDef)]
-    first, names = None, set()
+    names: set[str] = set()
+    first = None
     for node in nodes:
         first, end = first or node, node.end_lineno or 0
         if end - first.lineno + 1 >= min_lines or (node is nodes[-1] and not names):
