@@ -23,6 +23,7 @@ from verifier.jail import NOBODY
 INSTALL = "install it with `sudo apt-get install bubblewrap`"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "services", "mime.types")
+_NOT_IN_AN_IMAGE = ("site-packages", "test")
 _MAX_FILE_KB = 4 << 20
 _SMALL_PACK_BYTES = 16 << 20
 
@@ -128,14 +129,24 @@ class Bubblewrap(Sandbox):
         copies = []
         flags = ["--unshare-all", "--die-with-parent", "--new-session", "--hostname", "localhost"]
         flags += ["--uid", str(NOBODY), "--gid", str(NOBODY), *(["--share-net"] if network else [])]
-        flags += ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
-        for top in ("/bin", "/sbin", "/lib", "/lib64"):
-            flags += ["--symlink", os.readlink(top), top] if os.path.islink(top) else ["--ro-bind-try", top, top]
+        flags += [*_programs(), "--proc", "/proc", "--dev", "/dev"]
         flags += ["--size", str(MEMORY_MB << 20), "--tmpfs", "/tmp"]
         # Root would still be root to the kernel in a user namespace. So it becomes nobody first, after an outer
         # bwrap has put each folder where nobody can reach it.
         as_root = os.geteuid() == 0
-        outer = [self._bwrap, "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/mnt"]
+        outer = [
+            self._bwrap,
+            "--die-with-parent",
+            *_programs(),
+            "--bind",
+            "/proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--dir",
+            "/tmp",
+        ]
+        outer += ["--perms", "755", "--dir", "/mnt"]
         for number, (how, source, target) in enumerate([("ro", self._etc, "/etc"), *system, *mounts]):
             if how == "copy" and not self._overlays:
                 copies.append(self.home.new_scratch())
@@ -150,7 +161,6 @@ class Bubblewrap(Sandbox):
                 flags += ["--overlay-src", str(source), "--tmp-overlay", target]
             else:
                 flags += ["--bind" if how == "rw" else "--ro-bind", str(source), target]
-        flags += ["--ro-bind-try", "/etc/alternatives", "/etc/alternatives"]
         flags += [word for mask in masks for word in ("--tmpfs", mask)]
         flags += ["--dir", "/workspace", "--chdir", "/workspace", "--clearenv"]
         # The values go through a descriptor, since a command line is public and a judge's key may be among them.
@@ -194,9 +204,18 @@ class Bubblewrap(Sandbox):
 
 
 @cache
+def _programs() -> list[str]:
+    flags = ["--ro-bind", "/usr", "/usr"]
+    for top in ("/bin", "/sbin", "/lib", "/lib64"):
+        flags += ["--symlink", os.readlink(top), top] if os.path.islink(top) else ["--ro-bind-try", top, top]
+    return flags
+
+
+@cache
 def _system(name: str, version: str, with_uv: bool) -> tuple[list[Mount], list[str], dict[str, str]]:
     """What stands in for the base image: its mounts, the folders to hide, and its environment."""
     mounts: list[Mount] = [("ro", Path(find_uv_bin()), "/opt/runtime/uv")] if with_uv else []
+    mounts += [("ro", path, str(path)) for path in [Path("/etc/alternatives")] if path.is_dir()]
     # The host's own packages may hold a released copy of the project.
     masks = [path for path in ("/usr/local", "/usr/lib/python3/dist-packages") if os.path.isdir(path)]
     path, libraries = [], []
@@ -209,7 +228,11 @@ def _system(name: str, version: str, with_uv: bool) -> tuple[list[Mount], list[s
             mounts.append(("ro", prefix, inside))
             path.append(f"{inside}/bin")
         if runtime == "python":
-            masks += [f"{inside}/{each.relative_to(prefix)}" for each in prefix.glob("lib/python3*/site-packages")]
+            masks += [
+                f"{inside}/{each.relative_to(prefix)}"
+                for each in prefix.glob("lib/python3*/*")
+                if each.name in _NOT_IN_AN_IMAGE
+            ]
             libraries += [f"{inside}/lib"] if inside != "/usr" and any(prefix.glob("lib/libpython3*.so*")) else []
     env = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES, "LD_LIBRARY_PATH": ":".join(libraries)}
     return mounts, masks, {**env, "PATH": ":".join([*path, "/opt/runtime", "/usr/bin", "/bin"])}
