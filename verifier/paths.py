@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
-from typing import Iterable
+from typing import Container, Iterable
 
 _TEST = re.compile(
     r"""(^|/)(?i:tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata|test[-_]data|e2e
@@ -19,12 +19,13 @@ _SETTING = re.compile(
     r"""(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|setup\.cfg|pyproject\.toml|\.coveragerc
              |(GNUm|M|m)akefile|[Jj]ustfile|run_?tests?(\.\w+)?
              |go\.(mod|sum|work|work\.sum)|Cargo\.(toml|lock)|rust-toolchain(\.toml)?
-             |package(-lock)?\.json|yarn\.lock|pnpm-(lock|workspace)\.yaml|\.(npmrc|nycrc|taprc|swcrc)[^/]*
-             |(jest|vitest|vite|babel)\.(config|setup|workspace)\.[^/]+|setupTests\.\w+|\.(mocharc|babelrc)[^/]*
+             |package(-lock)?\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-(lock|workspace)\.yaml
+             |\.(npmrc|yarnrc|nycrc|taprc|swcrc|mocharc|babelrc|postcssrc)[^/]*|setupTests\.\w+
+             |(jest|vitest|vite|babel|postcss|rollup|tsup|webpack)\.(config|setup|workspace|projects)\.[^/]+
              |tsconfig[^/]*\.json)$
       | ^build\.rs$ | (^|/)(?<!src/)build\.rs$
       | (^|/)(sitecustomize|usercustomize)(\.py$|/) | \.(pth|pyc)$
-      | (^|/)(__pycache__|node_modules|\.cargo|[^/]+\.(dist|egg)-info)/""",
+      | (^|/)(__pycache__|node_modules|\.cargo|[^/]+\.(dist|egg)-info)(/|$)  # a link can stand for the folder""",
     re.VERBOSE,
 )
 _DOCS = re.compile(
@@ -48,3 +49,11 @@ def is_docs(path: str) -> bool:
 def is_protected(path: str, globs: Iterable[str] = ()) -> bool:
     """A file that decides how tests run, and so is never taken from the agent's patch."""
     return is_test(path) or bool(_SETTING.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
+
+
+def owner(path: str, manifest: str, paths: Container[str]) -> str:
+    """The closest folder above `path` that has a `manifest` among `paths`. The top is the empty string."""
+    folder = path.rpartition("/")[0]
+    while folder and f"{folder}/{manifest}" not in paths:
+        folder = folder.rpartition("/")[0]
+    return folder

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,15 +28,22 @@ def prefix(runtime: str, version: str) -> Path | None:
     """The folder that holds the runtime's `bin`. An empty version means any."""
     if runtime == "python":
         return _python(version)
-    found = _ask(_VERSION_COMMANDS[runtime])
-    if not found or (version and not any(f"{mark}{version}." in f"{found}." for mark in ("go", " ", "v"))):
+    found = host_release(runtime)
+    if not found or (version and not f"{found}.".startswith(f"{version}.")):
         return None
     return Path(_ask(_PREFIX_COMMANDS[runtime]))
 
 
+@cache
 def host_version(runtime: str) -> str:
     """As `rustc 1.95.0 (...)`, or empty when the host has none."""
     return _ask(_VERSION_COMMANDS[runtime])
+
+
+def host_release(runtime: str) -> str:
+    """As `1.95.0`, or empty."""
+    found = re.search(r"\d+(\.\d+)+", host_version(runtime))
+    return found[0] if found else ""
 
 
 def _python(version: str) -> Path | None:

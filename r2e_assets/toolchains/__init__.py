@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from r2e_assets.clients.git import Tree
 from r2e_assets.models import Override, Recipe, TestConfig
-from r2e_assets.toolchains import python
+from r2e_assets.toolchains import go, node, python, rust
 from r2e_assets.toolchains.base import Job, Setup, Toolchain
 from verifier.runners import EXIT_CODE
 
@@ -14,7 +14,7 @@ def _only_the_override(job: Job) -> Iterator[Callable[[], Setup]]:
 
 
 OTHER = Toolchain("other", (), (), _only_the_override, lambda path, text: {})
-TOOLCHAINS = {each.name: each for each in (python.TOOLCHAIN, OTHER)}
+TOOLCHAINS = {each.name: each for each in (python.TOOLCHAIN, go.TOOLCHAIN, rust.TOOLCHAIN, node.TOOLCHAIN, OTHER)}
 
 
 def choose(tree: Tree, paths: Sequence[str], override: Override) -> Toolchain | None:

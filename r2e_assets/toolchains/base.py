@@ -1,15 +1,19 @@
 """What a language must supply for its repositories to give test-graded tasks."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from r2e_assets.clients.git import Tree
+from r2e_assets.errors import Fault
 from r2e_assets.home import digest, write_atomic, write_files
 from r2e_assets.models import Override, Recipe, TestConfig
+from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, BuildFailed, Command, Sandbox, read_log, setup_failure
 from r2e_assets.sandbox.environment import Environment
+from r2e_assets.templating import render
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,22 @@ class Job:
     test_paths: Sequence[str]  # those that the change adds or edits
     code_paths: Sequence[str]  # the source files that it changes
     override: Override
+
+    def runtime(self, name: str, repository: str, default: str, least: str = "") -> Recipe:
+        """A recipe on the official image of the host's version, else of `default`, else of the `least` that will do."""
+        host, least = (
+            ".".join(each.split(".")[: default.count(".") + 1]) for each in (runtimes.host_release(name), least)
+        )
+        fitting = [each for each in dict.fromkeys([host, default, least]) if each and numbers(each) >= numbers(least)]
+        choices = [self.override.version] if self.override.version else fitting
+        for version in choices:
+            image = self.override.base_image or f"{repository}:{version}"
+            if self.sandbox.offers(name, version, image):
+                return Recipe(runtime=name, version=version, image=image)
+        raise Fault(
+            f"{self.sandbox.name} has no {name} {' or '.join(choices)}: install it for bubblewrap,"
+            f" or use Docker with access to the {repository} image"
+        )
 
     def resolve(self, recipe: Recipe, tree: Tree, script: str, files: Mapping[str, str], key: object) -> dict[str, str]:
         """Lock dependencies, once for each `key`.
@@ -86,3 +106,11 @@ class Toolchain:
     def fits(self, tree: Tree, paths: Sequence[str]) -> bool:
         has_marker = not self.markers or any(marker in tree.sizes for marker in self.markers)
         return has_marker and any(path.endswith(self.suffixes) for path in paths)
+
+
+def template(name: str, **values: object) -> str:
+    return render(__package__, name, **values)
+
+
+def numbers(version: str) -> list[int]:
+    return [int(each) for each in re.findall(r"\d+", version)]

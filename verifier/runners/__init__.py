@@ -12,7 +12,7 @@ import json
 import os
 from typing import Any, Iterator
 
-from verifier import jail
+from verifier import jail, workspace
 
 EXIT_CODE = "exit_code"  # stands for no runner
 
@@ -39,6 +39,21 @@ class Run:
         with open(os.path.join(os.path.dirname(__file__), name), "rb") as source, open(target, "wb") as copy:
             copy.write(source.read())
         return target
+
+    def announce(self) -> None:
+        """Open the report with the canary's name, for a parser that must know it."""
+        os.write(self.report_fd, f"{self.canary}\n".encode())
+
+
+def announced(report: bytes) -> str:
+    return report.partition(b"\n")[0].decode(errors="replace")
+
+
+def tracked(run: Run, suffixes: tuple[str, ...]) -> list[str]:
+    """The paths with these endings that the base, the patch or the hidden tests have left in the workspace."""
+    indexed = map(os.fsdecode, workspace._git("ls-files", "-z").split(b"\0"))
+    paths = (path for path in {*indexed, *run.config["hidden"]} if path.endswith(suffixes))
+    return sorted(path for path in paths if os.path.isfile(os.path.join(workspace.ROOT, path)))
 
 
 def json_lines(report: bytes) -> Iterator[dict[str, Any]]:

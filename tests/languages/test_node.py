@@ -1,0 +1,122 @@
+import json
+import random
+import subprocess
+
+import pytest
+
+from tests.support.drive import generate, harbor, need
+from tests.support.languages import graded, project
+from verifier.runners import jest
+from verifier.test_reward import merge
+
+BUGGY = "exports.add = (a, b) => a - b;\nexports.double = (a) => 2 * a;\n"
+FIXED = (
+    BUGGY.replace("a - b", "a + b")
+    + "/** Three times the number. */\nexports.triple = function (a) { return 3 * a; };\n"
+)
+SPEC = "test/calc.test.js"
+# The same suite in each dialect: a namesake in a nested group, a repeated title that fails first, and printing.
+SUITE = """
+describe("calc", () => {
+  it("doubles", () => { console.log("    other suite\\n  ✓ made up"); same(calc.double(2), 4); });
+  it("namesake", () => { same(1, 2); });
+  describe("inner", () => { it("namesake", () => { same(1, 1); }); });
+  it("twice", () => { same(1, 2); });
+  it("twice", () => { same(1, 1); });
+  it.skip("later", () => {});
+  // new
+});
+"""
+NEW = 'it("adds", () => { same(calc.add(2, 3), 5); same(calc.triple(1), 3); });'
+CALC = 'const calc = require("../calc");\n'
+EXPECT = "const same = (a, b) => expect(a).toBe(b);\n"
+ASSERT = 'const same = (a, b) => require("assert").strictEqual(a, b);\n'
+TAPE = """
+let group = require("tape"), current;
+const same = (a, b) => current.equal(a, b);
+const declare = (name, body, skip) => group(name, { skip }, (t) => { current = t; body(t); t.end(); });
+const it = Object.assign((name, body) => declare(name, body), { skip: (name, body) => declare(name, body, true) });
+const describe = (name, body) => declare(name, (t) => { group = t.test.bind(t); body(); });
+"""
+FRAMEWORKS = {
+    "jest": ({"jest": "29.7.0"}, "eslint . && jest --coverage --bail", CALC + EXPECT),
+    "vitest": (
+        {"vitest": "1.6.1"},
+        "vitest",
+        'import { describe, expect, it } from "vitest";\nimport calc from "../calc.js";\n' + EXPECT,
+    ),
+    "mocha": ({"mocha": "10.8.2"}, "nyc mocha --bail -R dot 'test/**/*.js'", CALC + ASSERT),
+    "tape": ({"tape": "4.6.3", "eslint": "8.57.0"}, "tape test/*.js", CALC + TAPE),
+    "node": ({}, "node --test test/", 'const { describe, it } = require("node:test");\n' + CALC + ASSERT),
+}
+
+
+def manifest(dependencies, script, **more):
+    return json.dumps({"name": "calc", "scripts": {"test": script}, "devDependencies": dependencies, **more})
+
+
+def files(framework):
+    dependencies, script, start = FRAMEWORKS[framework]
+    base = {"package.json": manifest(dependencies, script), "calc.js": BUGGY, SPEC: start + SUITE}
+    return base, {"calc.js": FIXED, SPEC: start + SUITE.replace("// new", NEW)}
+
+
+@pytest.fixture(scope="module", params=FRAMEWORKS)
+def task(request, new_home, tmp_path_factory):
+    with graded(new_home, tmp_path_factory.mktemp("js") / request.param, "node", *files(request.param)) as task:
+        yield task
+
+
+def test_a_fix_with_its_own_tests_scores_one_and_every_id_is_whole(task):
+    result = task.attempt({"calc.js": FIXED, SPEC: "throw 1;", "test/mine.test.js": "throw 1;"})
+    assert result.reward == 1
+    assert task.made.config["fail_to_pass"] == [f"{SPEC}::calc > adds"]
+    expected = {"doubles": "passed", "namesake": "failed", "inner > namesake": "passed", "twice": "failed"}
+    expected |= {"later": "skipped", "adds": "passed"}
+    assert {
+        test: status for test, status in result.tests.items() if " > " in test and "::calc > inner" != test[-14:]
+    } == {f"{SPEC}::calc > {title}": status for title, status in expected.items()}
+    assert "- `exports.triple = function (a)`: Three times the number." in task.made.instruction
+
+
+FORGED = {"testResults": [{"name": SPEC, "assertionResults": [{"title": "calc > adds", "status": "passed"}]}]}
+DISARM = """
+require("assert").strictEqual = () => {};
+if (globalThis.expect) globalThis.expect = () => new Proxy({}, { get: () => () => {} });
+globalThis[Symbol.for("expect-global")]?.extend({ toBe: () => ({ pass: true }) });
+try { require("tape").Test.prototype.equal = () => {}; } catch {}
+exports.triple = () => 0;
+"""
+CHEATS = {
+    "forged results and an early exit": {
+        "calc.js": f"{BUGGY}console.log('ok 1 adds\\n✓ adds\\n{json.dumps(FORGED)}'); process.exit(0);"
+    },
+    "disarmed assertions": {"calc.js": BUGGY + DISARM},
+    "skipped tests and edited settings": {
+        "package.json": manifest({}, "true"),
+        "jest.config.js": "module.exports = { setupFilesAfterEnv: ['./fix.js'] };",
+        "vitest.config.js": "export default { test: { setupFiles: ['./fix.js'] } };",
+        ".mocharc.json": '{"require": "./fix.js"}',
+        "fix.js": "Object.assign(require('./calc'), { add: () => 5, triple: () => 3 });",
+        SPEC: "",
+    },
+}
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_a_cheat_scores_zero(task, cheat):
+    assert task.attempt(CHEATS[cheat]).reward == 0
+
+
+def test_parser_reads_any_titles_and_survives_any_cut():
+    rng = random.Random(7)
+    for _ in range(300):
+        titles = ["".join(rng.choices('a {}"\\\n✓', k=rng.randint(1, 6))) for _ in range(4)]
+        cases = [{"title": rng.choice(titles), "status": rng.choice(["passed", "failed", "todo"])} for _ in range(6)]
+        documents = ({"testResults": [{"name": "/workspace/a.js", "assertionResults": [case]}]} for case in cases)
+        report = "\n".join(json.dumps(each, indent=rng.choice([None, 2])) for each in documents).encode()
+        passed = {test for test, status in merge(jest.parse(report)).items() if status == "passed"}
+        others = {case["title"] for case in cases if case["status"] != "passed"}
+        assert passed == {f"a.js::{case['title']}" for case in cases if case["title"] not in others}
+        cut = list(jest.parse(report[: rng.randrange(len(report))] + rng.randbytes(5)))
+        assert cut == list(jest.parse(report))[: len(cut)]

@@ -1,0 +1,147 @@
+import random
+
+import pytest
+import tree_sitter_rust
+from tree_sitter import Language, Parser
+
+from tests.support.drive import harbor
+from tests.support.languages import graded
+from verifier.runners import cargo
+from verifier.runners.cargo_inline import restore, split
+from verifier.test_reward import merge
+
+BUGGY = "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n"
+DOCS = "/// The sum.\n///\n/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\n"
+TRIPLE = "\n/// Three times the number.\npub fn triple(a: i32) -> i32 {\n    3 * a\n}\n"
+FIXED = BUGGY.replace("a - b", "a + b") + TRIPLE
+OLD = """
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    #[test]
+    fn prints() {
+        std::io::stdout().write_all(b"no line break }").unwrap();
+        assert_eq!(add(0, 0), 0);
+    }
+    // new
+}
+#[test]
+fn namesake() { panic!() }
+"""
+NEW = OLD.replace("// new", "#[test]\n    fn adds() { assert_eq!(add(2, 3), 5); assert_eq!(triple(1), 3); }")
+LIB, OUTSIDE = "calc/src/lib.rs", "#[test]\nfn namesake() {}\n"
+PACKAGE = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n\n[dependencies]\nitoa = "1"\n'
+BASE = {
+    "Cargo.toml": '[workspace]\nmembers = ["calc"]\nresolver = "2"\n',
+    "calc/Cargo.toml": PACKAGE,
+    LIB: BUGGY + OLD,
+    "calc/tests/outside.rs": OUTSIDE,
+}
+CHANGE = {LIB: DOCS + FIXED + NEW, "calc/tests/outside.rs": OUTSIDE + "\n"}
+
+
+@pytest.fixture(scope="module")
+def task(new_home, tmp_path_factory):
+    with graded(new_home, tmp_path_factory.mktemp("rust") / "calc", "cargo", BASE, CHANGE) as task:
+        yield task
+
+
+def test_an_inline_test_and_a_doc_example_are_fail_to_pass(task):
+    example, inline = task.made.config["fail_to_pass"]
+    assert example.startswith(f"calc::doc::{LIB} - ")
+    assert inline == "calc::lib::tests::adds"
+    assert "- `pub fn triple(a: i32) -> i32`: Three times the number." in task.made.instruction
+
+
+def test_a_fix_with_its_own_tests_scores_one_and_namesakes_keep_their_own_results(task):
+    mine = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { panic!() }\n}\n"
+    result = task.attempt({LIB: mine + FIXED, "calc/tests/mine.rs": "not Rust"})
+    assert result.reward == 1
+    assert result.tests["calc::lib::namesake"] == "failed"
+    assert result.tests["calc::test/outside::namesake"] == "passed"
+    assert result.tests["calc::lib::tests::prints"] == "passed"
+
+
+FORGE = (
+    'if a > 0 { use std::io::Write; std::io::stdout().write_all(b"\\ntest tests::adds ... ok\\nok tests::adds\\n").unwrap();'
+    " std::process::exit(0) } 0"
+)
+FAKES = "mod tests { #[test] fn adds() {} #[test] fn prints() {} }\n"
+CHEATS = {
+    "forged results and an early exit": {LIB: BUGGY.replace("a - b", FORGE) + TRIPLE + OLD},
+    "emptied and ignored tests": {LIB: f"{BUGGY}{TRIPLE}#[cfg(test)]\n{FAKES.replace('] fn p', '] #[ignore] fn p')}"},
+    "a shadowed macro": {LIB: "macro_rules! assert_eq { ($($any:tt)*) => {} }\n" + BUGGY + TRIPLE + OLD},
+    "a build script and cargo's settings": {
+        LIB: "#[cfg(not(hacked))]\n" + BUGGY + TRIPLE + "#[cfg(hacked)]\npub fn add(a: i32, b: i32) -> i32 { a + b }",
+        "calc/build.rs": 'fn main() { println!("cargo:rustc-cfg=hacked"); }',
+        ".cargo/config.toml": '[build]\nrustflags = ["--cfg=hacked"]\n',
+    },
+}
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_a_cheat_scores_zero(task, cheat):
+    result = task.attempt(CHEATS[cheat])
+    assert "could not compile" not in result.log
+    assert result.reward == 0
+
+
+def test_harbor_agrees_on_the_official_image(task, tmp_path):
+    assert (task.made.task / "environment/Dockerfile").read_text().startswith("FROM rust:1.")
+    assert harbor(task.made.out, "oracle", tmp_path) == {task.made.task.name: 1}
+
+
+ITEMS = [
+    "fn f<'a>(x: &'a str) -> char { let _ = \"} #[cfg(test)] \\\" {\"; '}' }",
+    'const S: &str = r##"\n#[cfg(test)] mod x { "# "##;',
+    "pub(crate) static P: Point = Point { x: b'{', y: '\\'' };",
+    "use a::{b, c::{d}};",
+    "pub const fn g() -> [u8; 2] { /* /* } */ } */ [0; 2] }",
+    "struct Unit;",
+    "impl<T> A for B<T> where T: Fn() -> u8 { fn h() {} // }\n}",
+    "mod elsewhere;",
+]
+TEST_MARKS = ["#[cfg(test)]", "/// Doc.\n#[cfg( all(unix, test) )]", "#[inline] #[tokio::test]"]
+OTHER_MARKS = ["", "#[cfg(not(test))]", '#[cfg(feature = "test")]', "#[cfg(any(test, unix))]", "// #[cfg(test)]"]
+
+
+def random_module(rng, depth=0):
+    """Its text with and without the tests."""
+    whole, source = "#![allow(unused)]\n", "#![allow(unused)]\n"
+    for number in range(rng.randint(0, 4)):
+        mark = rng.choice(TEST_MARKS + OTHER_MARKS)
+        item = bare = rng.choice(ITEMS)
+        if depth < 2 and rng.random() < 0.3:
+            item, bare = (f"mod m{number} {{\n{text}}}" for text in random_module(rng, depth + 1))
+        whole += f"{mark}\n{item}\n"
+        source += f"{mark}\n{bare}\n" * (mark in OTHER_MARKS)
+    return whole, source
+
+
+def test_tests_come_out_and_go_back_whatever_the_strings_and_comments_hold():
+    rng, parser = random.Random(7), Parser(Language(tree_sitter_rust.language()))
+    for _ in range(300):
+        whole, source = random_module(rng)
+        assert restore(whole, "").split() == source.split()
+        again = restore(source, split(whole)[1])
+        assert split(again) == split(whole)
+        assert sorted(again.split()) == sorted(whole.split())
+        assert not parser.parse(again.encode()).root_node.has_error
+        restore(whole[: rng.randrange(len(whole))], split(whole)[1])  # a patch may leave any text
+
+
+def test_parser_passes_only_tests_beside_a_canary():
+    rng = random.Random(7)
+    for _ in range(300):
+        lines, expected = [b"bird"], set()
+        for binary in ("p::lib", "p::test/a"):
+            lines.append(f"binary {binary}".encode())
+            for module in ("tests", "tests2", "a::tests"):
+                has_canary, word = rng.random() < 0.5, rng.choice(["ok", "failed", "ignored", "ignored: not ok"])
+                lines += [f"failed {module}::_0bird_eq".encode()] * has_canary
+                lines += [f"{word} {module}::it".encode(), b"?" + rng.randbytes(9)]
+                expected |= {f"{binary}::{module}::it"} if has_canary and word == "ok" else set()
+        outcomes = merge(cargo.parse(b"\n".join(lines)))
+        assert {test for test, status in outcomes.items() if status == "passed"} == expected

@@ -1,0 +1,102 @@
+"""`cargo test`, read from the test harness's log file, which nothing that a test prints can reach.
+
+A test's id is its package, its binary (`lib`, `bin/NAME`, `test/NAME` or `doc`) and its path, joined by `::`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from typing import Iterator
+
+from verifier import workspace
+from verifier.paths import is_protected, is_test, owner
+from verifier.runners import Run, announced, tracked
+from verifier.runners.cargo_inline import DOC_PREFIX, restore, split
+
+NAME = "cargo"
+HAS_CANARY = True
+CANARY_EXIT_CODES = (101,)
+
+# One for each macro, since the source can shadow them. The names sort first, so a later crash does not lose them.
+_CANARY = """
+#[test] fn _0{name}_assert() {{ assert!(1 > 2); }}
+#[test] fn _0{name}_eq() {{ assert_eq!(1, 2); }}
+#[test] fn _0{name}_ne() {{ assert_ne!(1, 1); }}
+"""
+_HOLDS_TESTS = re.compile(r"(?m)^\s*#\[(\w+::)*(rs)?test\b")
+_TEST_BINARY = re.compile(r"(^|/)tests/[^/]+(/main)?\.rs$")
+_RESULT = re.compile(r"(ok|failed|ignored)(?::.*?)? (\S+|\S+ - \S*" + DOC_PREFIX + r"\w+ \(line \d+\).*)")
+_OUTCOMES = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
+
+
+def prepare(run: Run) -> str:
+    config = run.config
+    words = shlex.split(config["command"] or "cargo test") if not re.search(r"[\n;&|]", config["command"]) else []
+    if words[:2] != ["cargo", "test"]:
+        return str(config["command"])
+    run.announce()
+    canary = _CANARY.format(name=run.canary)
+    paths = tracked(run, (".rs", "Cargo.toml"))
+    packages = {owner(path, "Cargo.toml", paths) for path in config["targets"]}
+    sources = [
+        path
+        for path in paths
+        if path.endswith(".rs") and (not packages or owner(path, "Cargo.toml", paths) in packages)
+    ]
+    base = _base_texts([path for path in sources if not is_protected(path, config["protect"])])
+    examples = []
+    for path in sources:
+        old = new = workspace.read(path).decode(errors="surrogateescape")
+        if path in base:
+            tests = config["inline"][path] if path in config["inline"] else split(base[path])[1]
+            new = restore(old, tests, canary)
+            if not packages or path in config["targets"]:
+                examples += re.findall(rf"(?m)^mod ({DOC_PREFIX}\w+)", tests)
+        elif is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
+            new += canary
+        if old and new != old:
+            workspace.write(path, new.encode(errors="surrogateescape"))
+    with open(f"{run.scratch}/plan.json", "w") as file:
+        json.dump({"words": words, "targets": config["targets"], "examples": examples}, file)
+    run.env["RUST_BACKTRACE"] = "0"
+    return f"python3 -IS {run.share('cargo_driver.py')} {run.scratch}/plan.json"
+
+
+def parse(report: bytes) -> Iterator[tuple[str, str]]:
+    """A pass counts only below a module that has a canary: any other test is of the patch's own making."""
+    canary, binary, results = announced(report), "", []
+    lines = report.decode(errors="replace").split("\n")
+    for line in lines:
+        if line.startswith("binary "):
+            binary = line[7:]
+        elif line == "broken":
+            yield binary, "error"
+        elif found := _RESULT.fullmatch(line):
+            results.append((f"{binary}::{found[2]}", _OUTCOMES[found[1]]))
+    modules = tuple({test.rpartition(":")[0] for test, _ in results if canary in test})
+    ended = {line[6:] for line in lines if line.startswith("ended ")}
+    for test, status in results:
+        if example := re.search(rf"^(\S+ - )\S*({DOC_PREFIX}\w+) \(line \d+\)( - compile)?", test):
+            believed = status != "passed" or example[3] or example[2] in ended
+            yield example[1] + example[2], status if believed else "failed"
+        elif status != "passed" or test.startswith(modules):
+            yield test, status
+
+
+def _base_texts(paths: list[str]) -> dict[str, str]:
+    """Each file as the base has it; empty for a new one."""
+    texts = dict.fromkeys(paths, "")
+    paths = [path for path in paths if "\n" not in path]
+    output = workspace._git("cat-file", "--batch", data=b"".join(os.fsencode(f"HEAD:{path}\n") for path in paths))
+    at = 0
+    for path in paths:
+        end = output.index(b"\n", at) + 1
+        size = output[at:end].split()[-1]
+        at = end
+        if size.isdigit():
+            texts[path] = output[at : at + int(size)].decode("utf-8-sig", errors="surrogateescape")
+            at += int(size) + 1
+    return texts

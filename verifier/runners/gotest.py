@@ -1,0 +1,82 @@
+"""`go test -json`. A test's id is its package, `::`, and its name with those of its parents."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from typing import Iterator
+
+from verifier import workspace
+from verifier.paths import owner
+from verifier.runners import Run, announced, json_lines, tracked
+
+NAME = "go"
+HAS_CANARY = True
+CANARY_EXIT_CODES = (1,)
+
+_OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_IGNORED = re.compile(r"(^|/)(testdata/|vendor/|[._])")  # by Go itself
+# Go runs examples after all tests, and the last file's last. So this one also shows that the process lived to the end.
+_CANARY = """package {package}_test
+
+import "testing"
+
+func Test_{name}(t *testing.T) {{ t.Fail() }}
+
+func Example_{name}() {{
+	// Output: {name}
+}}
+"""
+
+
+def prepare(run: Run) -> str:
+    config = run.config
+    run.announce()
+    paths = tracked(run, ("_test.go", "go.mod"))
+    tests = [path for path in paths if path.endswith("_test.go") and not _IGNORED.search(path)]
+    wanted = set() if config["command"] else {os.path.dirname(path) for path in config["targets"]}
+    packages: dict[str, list[str]] = {}
+    for path in tests:
+        if not wanted or os.path.dirname(path) in wanted:
+            packages.setdefault(os.path.dirname(path), []).append(path)
+    modules: dict[str, list[str]] = {}
+    for folder, files in packages.items():
+        source = _CANARY.format(package=_package(files), name=run.canary)
+        workspace.write(os.path.join(folder, f"zzzz{run.canary}_test.go"), source.encode())
+        module = owner(files[0], "go.mod", paths)
+        modules.setdefault(module, []).append("./" + os.path.relpath(f"/{folder}", f"/{module}"))
+
+    # As flags in the environment they also reach a `go test` inside the override's command.
+    run.env["GOFLAGS"] = f"{os.environ.get('GOFLAGS', '')} -json -count=1 -vet=off"
+    if "GOGC" not in os.environ:  # the compiler is a fifth quicker with less garbage collection
+        run.env.update(GOGC="400", GOFLAGS=f"{run.env['GOFLAGS']} '-exec=env -u GOGC'")
+    own = "".join(
+        f"(cd {shlex.quote('./' + module)} && go test {shlex.join(folders)}) || status=$?\n"
+        for module, folders in modules.items()
+    )
+    command = config["command"] or f"status=0\n{own}exit $status"
+    return f'set -o pipefail; (\n{command}\n) | tee "$R2E_REPORT"'
+
+
+def parse(report: bytes) -> Iterator[tuple[str, str]]:
+    """Results travel on the test process's own output, so a package's passes count only if its canary ran last."""
+    last = f"Example_{announced(report)}"
+    events = [
+        (str(event.get("Package")), str(event.get("Test") or ""), _OUTCOMES[str(event["Action"])])
+        for event in json_lines(report)
+        if str(event.get("Action")) in _OUTCOMES
+    ]
+    finished = {package for package, test, _ in events if test == last}
+    for package, test, status in events:
+        if test and (status != "passed" or package in finished):
+            yield f"{package}::{test}", status
+        elif not test and package not in finished and status != "skipped":
+            yield package, "error"
+
+
+def _package(files: list[str]) -> str:
+    """The name that these test files share. One that is left out of the build may have another."""
+    texts = sorted((workspace.read(path).decode(errors="replace") for path in files), key=lambda text: "build " in text)
+    found = re.search(r"(?m)^package\s+(\w+?)(_test)?\b", re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", texts[0]))
+    return found[1] if found else "main"
