@@ -45,7 +45,10 @@ def _setup(job: Job) -> Setup:
     own = tuple(f"{name}/" for name in re.findall(r'(?m)^module\s+"?([^\s"]+)', "\n".join(head.values())))
     # The standard library is only warmed, so its list can be an older commit's, which more tasks share.
     anchor = job.base.mirror.text("log", "-1", "--format=%H", job.base.commit, "--", *base)
-    wanted = {"testing", *(name for name in _imports(Tree(job.base.mirror, anchor)) if _is_standard(name))}
+    wanted = {
+        "testing/internal/testdeps",
+        *(name for name in _imports(Tree(job.base.mirror, anchor)) if _is_standard(name)),
+    }
     wanted |= {name for tree in (job.base, job.head) for name in _imports(tree) if not _is_standard(name)}
     files = {f"{side}/{path}": text for side, texts in sides.items() for path, text in texts.items()}
     folders = [posixpath.join(side, folder) for side in sides for folder in modules]

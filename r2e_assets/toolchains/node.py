@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -103,8 +104,7 @@ def _command(tree: Tree, tests: list[str]) -> str:
                     # The shell expands what the script left unquoted.
                     rest = (word if f" {word} " in f" {part} " else shlex.quote(word) for word in words[start:])
                     return " ".join([*(["env", shlex.join(variables)] if variables else []), *rest])
-    declared = {**_table(manifest, "dependencies"), **_table(manifest, "devDependencies")}
-    framework = imported or next((name for name in FRAMEWORKS if name in declared), "")
+    framework = imported or next((name for name in FRAMEWORKS if name in _dependencies(manifest)), "")
     if not framework:
         raise Skip("unsupported_runner", f"the tests use none of {', '.join(FRAMEWORKS)}: give an override")
     return "node --test" if framework == "node:test" else framework
@@ -119,12 +119,22 @@ def _used(tree: Tree, manifest: dict[str, Any], command: str) -> dict[str, Any]:
 
 
 def _lock(job: Job, recipe: Recipe, files: dict[str, str]) -> dict[str, str]:
-    """The commits of one quarter share a lock, unless they need something newer. None has a later release in it."""
+    """The commits of one quarter share a lock while they want the same. None has a release later than its commit."""
     inputs = {f"project/{path}": text for path, text in files.items()}
-    quarter = job.date.date().replace(month=(job.date.month - 1) // 3 * 3 + 1, day=1)
+    quarter = datetime(job.date.year, (job.date.month - 1) // 3 * 3 + 1, 1, tzinfo=UTC)
+    wanted, since = _dependencies(json.loads(files[_MANIFEST])).items(), job.date
+    history = job.head.mirror.text("log", "-50", "--format=%H %ct", job.head.commit, "--", _MANIFEST)
+    for commit, seconds in map(str.split, history.splitlines()):
+        if since <= quarter or not wanted <= _dependencies(_manifest(Tree(job.head.mirror, commit))).items():
+            break
+        since = min(since, datetime.fromtimestamp(int(seconds), UTC))
     with suppress(BuildFailed):
-        return job.resolve(recipe, job.base, template("node-lock.sh", before=quarter), inputs, None)
-    return job.resolve(recipe, job.base, template("node-lock.sh", before=job.date.isoformat()), inputs, None)
+        return job.resolve(recipe, job.base, template("node-lock.sh", before=max(since, quarter)), inputs, None)
+    return job.resolve(recipe, job.base, template("node-lock.sh", before=job.date), inputs, None)
+
+
+def _dependencies(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {**_table(manifest, "dependencies"), **_table(manifest, "devDependencies")}
 
 
 def _manager(tree: Tree, lock: str, text: str) -> str:

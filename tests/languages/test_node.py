@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.drive import generate, harbor, need
 from tests.support.languages import graded, project
+from tests.support.repos import MESSAGE, Repo
 from verifier.runners import jest
 from verifier.test_reward import merge
 
@@ -73,9 +74,9 @@ def test_a_fix_with_its_own_tests_scores_one_and_every_id_is_whole(task):
     assert task.made.config["fail_to_pass"] == [f"{SPEC}::calc > adds"]
     expected = {"doubles": "passed", "namesake": "failed", "inner > namesake": "passed", "twice": "failed"}
     expected |= {"later": "skipped", "adds": "passed"}
-    assert {
-        test: status for test, status in result.tests.items() if " > " in test and "::calc > inner" != test[-14:]
-    } == {f"{SPEC}::calc > {title}": status for title, status in expected.items()}
+    groups = (f"{SPEC}::calc", f"{SPEC}::calc > inner")  # to tape these are tests too
+    tests = {test: status for test, status in result.tests.items() if test not in groups}
+    assert tests == {f"{SPEC}::calc > {title}": status for title, status in expected.items()}
     assert "- `exports.triple = function (a)`: Three times the number." in task.made.instruction
 
 
@@ -106,6 +107,60 @@ CHEATS = {
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_cheat_scores_zero(task, cheat):
     assert task.attempt(CHEATS[cheat]).reward == 0
+
+
+def test_typescript_is_built_before_each_run_and_harbor_agrees(tmp_path):
+    need("node")
+    test = 'const test = require("node:test"), assert = require("assert"), calc = require("../dist/calc");\n'
+    scripts = {"build": "tsc --outDir dist src/calc.ts --lib es5", "test": "npm run build && node --test"}
+    base = {
+        "package.json": manifest({"typescript": "4.0.8"}, "", scripts=scripts),
+        "src/calc.ts": "export const add = (a: number, b: number): number => a - b;\n",
+        SPEC: test,
+    }
+    change = {
+        "src/calc.ts": base["src/calc.ts"].replace("a - b", "a + b"),
+        SPEC: test + 'test("adds", () => assert.equal(calc.add(2, 3), 5));\n',
+    }
+    made = generate(project(tmp_path / "calc", base, change), "commit_runtime")
+    assert made.config["fail_to_pass"] == [f"{SPEC}::adds"]
+    assert (made.task / "environment/Dockerfile").read_text().startswith("FROM node:")
+    assert harbor(made.out, "oracle", tmp_path / "jobs") == {made.task.name: 1}
+
+
+# The range allows 7.0.0, so only the lock can give 6.0.0.
+INTEGRITY = "sha512-Wu1VHeILBK8KAWJUAiSZQX94GmOE45Rg6/538fKwiloUu21KncEkYGPqob2oSZ5mUT73vLGrHQjKw3KMPwfDzg=="
+LOCKS = {
+    "package-lock.json": json.dumps(
+        {
+            "lockfileVersion": 3,
+            "packages": {"": {"devDependencies": {"is-number": ">=6"}}, "node_modules/is-number": {"version": "6.0.0"}},
+        }
+    ),
+    "yarn.lock": '# yarn lockfile v1\n\n"is-number@>=6":\n  version "6.0.0"\n'
+    '  resolved "REGISTRY/is-number/-/is-number-6.0.0.tgz"\n',
+    "pnpm-lock.yaml": f"""
+lockfileVersion: '9.0'
+settings: {{autoInstallPeers: true, excludeLinksFromLockfile: false}}
+importers: {{.: {{devDependencies: {{is-number: {{specifier: '>=6', version: 6.0.0}}}}}}}}
+packages: {{is-number@6.0.0: {{resolution: {{integrity: {INTEGRITY}}}}}}}
+snapshots: {{is-number@6.0.0: {{}}}}
+""",
+}
+
+
+@pytest.mark.parametrize("lock", [*LOCKS, None])
+def test_the_lock_or_else_the_commits_date_decides_the_versions(tmp_path, lock):
+    need("node")
+    start = f'const {{ it }} = require("node:test");\n{CALC}{ASSERT}'
+    start += 'it("has " + require("is-number/package.json").version, () => {});\n'
+    repo = Repo(tmp_path / "calc")
+    repo.clock = repo.clock if lock else 1_527_000_000  # May 2018, before 7.0.0
+    base = {"package.json": manifest({"is-number": ">=6"}, "node --test"), "calc.js": BUGGY, SPEC: start}
+    registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip().rstrip("/")
+    repo.commit("Start", base | ({lock: LOCKS[lock].replace("REGISTRY", registry)} if lock else {}))
+    repo.commit(MESSAGE, {"calc.js": FIXED, SPEC: start + NEW})
+    assert generate(repo, "commit_runtime").config["pass_to_pass"] == [f"{SPEC}::has 6.0.0"]
 
 
 def test_parser_reads_any_titles_and_survives_any_cut():

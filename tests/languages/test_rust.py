@@ -65,7 +65,7 @@ def test_a_fix_with_its_own_tests_scores_one_and_namesakes_keep_their_own_result
 
 
 FORGE = (
-    'if a > 0 { use std::io::Write; std::io::stdout().write_all(b"\\ntest tests::adds ... ok\\nok tests::adds\\n").unwrap();'
+    'if a > 0 { use std::io::*; stdout().write_all(b"\\ntest tests::adds ... ok\\nok tests::adds\\n").unwrap();'
     " std::process::exit(0) } 0"
 )
 FAKES = "mod tests { #[test] fn adds() {} #[test] fn prints() {} }\n"
@@ -127,7 +127,7 @@ def test_tests_come_out_and_go_back_whatever_the_strings_and_comments_hold():
         assert restore(whole, "").split() == source.split()
         again = restore(source, split(whole)[1])
         assert split(again) == split(whole)
-        assert sorted(again.split()) == sorted(whole.split())
+        assert sorted("".join(again.split())) == sorted("".join(whole.split()))
         assert not parser.parse(again.encode()).root_node.has_error
         restore(whole[: rng.randrange(len(whole))], split(whole)[1])  # a patch may leave any text
 

@@ -16,6 +16,8 @@ HAS_CANARY = True
 CANARY_EXIT_CODES = (1,)
 
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_FLAGS = ("-json", "-count=1", "-vet=off")
+_MAX_PATTERN_CHARS = 30_000
 _IGNORED = re.compile(r"(^|/)(testdata/|vendor/|[._])")  # by Go itself
 # Go runs examples after all tests, and the last file's last. So this one also shows that the process lived to the end.
 _CANARY = """package {package}_test
@@ -47,15 +49,19 @@ def prepare(run: Run) -> str:
         module = owner(files[0], "go.mod", paths)
         modules.setdefault(module, []).append("./" + os.path.relpath(f"/{folder}", f"/{module}"))
 
-    # As flags in the environment they also reach a `go test` inside the override's command.
-    run.env["GOFLAGS"] = f"{os.environ.get('GOFLAGS', '')} -json -count=1 -vet=off"
-    if "GOGC" not in os.environ:  # the compiler is a fifth quicker with less garbage collection
-        run.env.update(GOGC="400", GOFLAGS=f"{run.env['GOFLAGS']} '-exec=env -u GOGC'")
-    own = "".join(
-        f"(cd {shlex.quote('./' + module)} && go test {shlex.join(folders)}) || status=$?\n"
-        for module, folders in modules.items()
-    )
-    command = config["command"] or f"status=0\n{own}exit $status"
+    command = config["command"]
+    if command:
+        run.env["GOFLAGS"] = " ".join([os.environ.get("GOFLAGS", ""), *_FLAGS])
+    else:
+        flags = [*_FLAGS, *_only_those_in(config["targets"])]
+        if "GOGC" not in os.environ:  # the compiler is quicker with less garbage collection
+            run.env["GOGC"] = "400"
+            flags.append("-exec=env -u GOGC")
+        each = (
+            f"(cd {shlex.quote('./' + module)} && go test {shlex.join([*flags, *folders])}) || status=$?\n"
+            for module, folders in modules.items()
+        )
+        command = f"status=0\n{''.join(each)}exit $status"
     return f'set -o pipefail; (\n{command}\n) | tee "$R2E_REPORT"'
 
 
@@ -73,6 +79,16 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
             yield f"{package}::{test}", status
         elif not test and package not in finished and status != "skipped":
             yield package, "error"
+
+
+def _only_those_in(targets: list[str]) -> list[str]:
+    """The flag that picks these files' tests and the canary. A file of helpers alone may matter to any test."""
+    texts = [workspace.read(path).decode(errors="replace") for path in targets]
+    names = [re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text) for text in texts]
+    if not names or not all(names) or any(re.search(r"(?m)^func (TestMain\(|\(.*\) Test)", text) for text in texts):
+        return []
+    pattern = "|".join(name for each in names for name in each)
+    return [f"-run=^({pattern}|(Test|Example)_[a-z]+)$"] if len(pattern) < _MAX_PATTERN_CHARS else []
 
 
 def _package(files: list[str]) -> str:

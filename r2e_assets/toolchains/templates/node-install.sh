@@ -13,7 +13,9 @@ YARN_NODE_LINKER=node-modules YARN_GLOBAL_FOLDER=/tmp/npm-cache/yarn yarn instal
 npm ci --ignore-scripts || npm ci --ignore-scripts --legacy-peer-deps
 {% endif %}
 # Many install scripts download a browser or the like that the tests do not need.
-timeout 600 {{ "pnpm" if manager.startswith("pnpm") else "npm" }} rebuild || echo 'An install script failed.'
+if [[ -n {{ manager | sh }} ]] || grep -qE '"hasInstallScript"|"lockfileVersion": 1' ./*.json; then
+    timeout 600 {{ "pnpm" if manager.startswith("pnpm") else "npm" }} rebuild || echo 'An install script failed.'
+fi
 mkdir -p node_modules
 # A link to one of the repository's own packages must lead to the workspace.
 find . -type l -xtype d -print0 | while IFS= read -rd '' link; do
