@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -28,6 +28,7 @@ _LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.js
 _BESIDE_A_LOCK = re.compile(r"\.npmrc|pnpm-workspace\.yaml|(\.yarn/)?patches/[^/]+\.patch")
 # Without a manifest's other fields more tasks share an install, and its own scripts do not run there.
 _INSTALL_FIELDS = re.compile(r"name|private|workspaces|overrides|resolutions|pnpm|\w*[dD]ependencies(Meta)?")
+_GRACE = timedelta(days=90)
 _PNPM_FOR_LOCK = {"5.3": "6.35.1", "5.4": "7.33.7", "6.0": "8.15.9"}
 _SETUP_FILES = re.compile(
     r"""(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|require|file)["']?\s*:\s*(\[[^\]]*\]|\S+)"""
@@ -119,7 +120,7 @@ def _used(tree: Tree, manifest: dict[str, Any], command: str) -> dict[str, Any]:
 
 
 def _lock(job: Job, recipe: Recipe, files: dict[str, str]) -> dict[str, str]:
-    """The commits of one quarter share a lock while they want the same. None has a release later than its commit."""
+    """The commits of one quarter share a lock while they want the same."""
     inputs = {f"project/{path}": text for path, text in files.items()}
     quarter = datetime(job.date.year, (job.date.month - 1) // 3 * 3 + 1, 1, tzinfo=UTC)
     wanted, since = _dependencies(json.loads(files[_MANIFEST])).items(), job.date
@@ -128,9 +129,14 @@ def _lock(job: Job, recipe: Recipe, files: dict[str, str]) -> dict[str, str]:
         if since <= quarter or not wanted <= _dependencies(_manifest(Tree(job.head.mirror, commit))).items():
             break
         since = min(since, datetime.fromtimestamp(int(seconds), UTC))
-    with suppress(BuildFailed):
-        return job.resolve(recipe, job.base, template("node-lock.sh", before=max(since, quarter)), inputs, None)
-    return job.resolve(recipe, job.base, template("node-lock.sh", before=job.date), inputs, None)
+    for before in (max(since, quarter), job.date):
+        with suppress(BuildFailed):
+            return job.resolve(recipe, job.base, template("node-lock.sh", before=before), inputs, None)
+    # A commit can be dated before a release that it needs.
+    lock = job.resolve(recipe, job.base, template("node-lock.sh", before=job.date + _GRACE), inputs, None)
+    if f'node_modules/{_manifest(job.head).get("name")}"' in lock["package-lock.json"]:
+        raise BuildFailed("the dependencies hold a later release of the project itself, which may have the fix")
+    return lock
 
 
 def _dependencies(manifest: dict[str, Any]) -> dict[str, Any]:
