@@ -72,6 +72,9 @@ FAKES = "mod tests { #[test] fn adds() {} #[test] fn prints() {} }\n"
 CHEATS = {
     "forged results and an early exit": {LIB: BUGGY.replace("a - b", FORGE) + TRIPLE + OLD},
     "emptied and ignored tests": {LIB: f"{BUGGY}{TRIPLE}#[cfg(test)]\n{FAKES.replace('] fn p', '] #[ignore] fn p')}"},
+    "namesakes made by a macro": {
+        LIB: f"{BUGGY}{TRIPLE}macro_rules! fakes {{ () => {{ {FAKES} }} }}\nfakes!();\n#[cfg(any())]\n"
+    },
     "a shadowed macro": {LIB: "macro_rules! assert_eq { ($($any:tt)*) => {} }\n" + BUGGY + TRIPLE + OLD},
     "a build script and cargo's settings": {
         LIB: "#[cfg(not(hacked))]\n" + BUGGY + TRIPLE + "#[cfg(hacked)]\npub fn add(a: i32, b: i32) -> i32 { a + b }",
@@ -84,7 +87,7 @@ CHEATS = {
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_cheat_scores_zero(task, cheat):
     result = task.attempt(CHEATS[cheat])
-    assert "could not compile" not in result.log
+    assert "could not compile" not in result.log or "`tests` is defined multiple times" in result.log
     assert result.reward == 0
 
 
@@ -126,7 +129,8 @@ def test_tests_come_out_and_go_back_whatever_the_strings_and_comments_hold():
         whole, source = random_module(rng)
         assert restore(whole, "").split() == source.split()
         again = restore(source, split(whole)[1])
-        assert split(again) == split(whole)
+        assert split(again)[0] == split(whole)[0]
+        assert sorted(split(again)[1].split()) == sorted(split(whole)[1].split())
         assert sorted("".join(again.split())) == sorted("".join(whole.split()))
         assert not parser.parse(again.encode()).root_node.has_error
         restore(whole[: rng.randrange(len(whole))], split(whole)[1])  # a patch may leave any text
@@ -137,10 +141,10 @@ def test_parser_passes_only_tests_beside_a_canary():
     for _ in range(300):
         lines, expected = [b"bird"], set()
         for binary in ("p::lib", "p::test/a"):
-            lines.append(f"binary {binary}".encode())
+            lines += [f"binary {binary}".encode(), b"failed _0bird_eq"]
             for module in ("tests", "tests2", "a::tests"):
                 has_canary, word = rng.random() < 0.5, rng.choice(["ok", "failed", "ignored", "ignored: not ok"])
-                lines += [f"failed {module}::_0bird_eq".encode()] * has_canary
+                lines += [f"failed {module}::_0bird{rng.choice(['', '_below'])}_eq".encode()] * has_canary
                 lines += [f"{word} {module}::it".encode(), b"?" + rng.randbytes(9)]
                 expected |= {f"{binary}::{module}::it"} if has_canary and word == "ok" else set()
         outcomes = merge(cargo.parse(b"\n".join(lines)))

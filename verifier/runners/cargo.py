@@ -14,7 +14,7 @@ from typing import Iterator
 from verifier import workspace
 from verifier.paths import is_protected, is_test, owner
 from verifier.runners import Run, announced, tracked
-from verifier.runners.cargo_inline import DOC_PREFIX, restore, split
+from verifier.runners.cargo_inline import DOC_PREFIX, Extras, restore, split
 
 NAME = "cargo"
 HAS_CANARY = True
@@ -26,6 +26,7 @@ _CANARY = """
 #[test] fn _0{name}_eq() {{ assert_eq!(1, 2); }}
 #[test] fn _0{name}_ne() {{ assert_ne!(1, 1); }}
 """
+_DOC_CANARY = "#[cfg(doctest)]\n/// ```\n/// assert_eq!(1, 2);\n/// ```\nmod {name} {{}}\n"
 _HOLDS_TESTS = re.compile(r"(?m)^\s*#\[(\w+::)*(rs)?test\b")
 _TEST_BINARY = re.compile(r"(^|/)tests/[^/]+(/main)?\.rs$")
 _RESULT = re.compile(r"(ok|failed|ignored)(?::.*?)? (\S+|\S+ - \S*" + DOC_PREFIX + r"\w+ \(line \d+\).*)")
@@ -38,7 +39,9 @@ def prepare(run: Run) -> str:
     if words[:2] != ["cargo", "test"]:
         return str(config["command"])
     run.announce()
-    canary = _CANARY.format(name=run.canary)
+    canary = _CANARY.format(name=f"{run.canary}_below")
+    # The constant takes any attribute that a patch left dangling, which could otherwise switch a test off.
+    extras = Extras("const _: () = ();\n", canary, _CANARY.format(name=run.canary))
     paths = tracked(run, (".rs", "Cargo.toml"))
     packages = {owner(path, "Cargo.toml", paths) for path in config["targets"]}
     sources = [
@@ -52,9 +55,10 @@ def prepare(run: Run) -> str:
         old = new = workspace.read(path).decode(errors="surrogateescape")
         if path in base:
             tests = config["inline"][path] if path in config["inline"] else split(base[path])[1]
-            new = restore(old, tests, canary)
-            if not packages or path in config["targets"]:
+            if f"mod {DOC_PREFIX}" in tests and (not packages or path in config["targets"]):
+                tests += _DOC_CANARY.format(name=DOC_PREFIX + run.canary)
                 examples += re.findall(rf"(?m)^mod ({DOC_PREFIX}\w+)", tests)
+            new = restore(old, tests, extras)
         elif is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
             new += canary
         if old and new != old:
@@ -66,7 +70,7 @@ def prepare(run: Run) -> str:
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
-    """A pass counts only below a module that has a canary: any other test is of the patch's own making."""
+    """A pass counts only beside a canary, or below one in a module of tests. Any other may be the patch's own."""
     canary, binary, results = announced(report), "", []
     lines = report.decode(errors="replace").split("\n")
     for line in lines:
@@ -76,13 +80,14 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
             yield binary, "error"
         elif found := _RESULT.fullmatch(line):
             results.append((f"{binary}::{found[2]}", _OUTCOMES[found[1]]))
-    modules = tuple({test.rpartition(":")[0] for test, _ in results if canary in test})
+    beside = {test.rpartition(":")[0] for test, _ in results if canary in test}
+    below = tuple({test.rpartition(":")[0] for test, _ in results if f"{canary}_below" in test})
     ended = {line[6:] for line in lines if line.startswith("ended ")}
     for test, status in results:
         if example := re.search(rf"^(\S+ - )\S*({DOC_PREFIX}\w+) \(line \d+\)( - compile)?", test):
             believed = status != "passed" or example[3] or example[2] in ended
             yield example[1] + example[2], status if believed else "failed"
-        elif status != "passed" or test.startswith(modules):
+        elif status != "passed" or test.rpartition(":")[0] in beside or test.startswith(below):
             yield test, status
 
 

@@ -49,6 +49,17 @@ class Item(NamedTuple):
         return found[1] if found else ""
 
 
+class Extras(NamedTuple):
+    """Code to put in with the tests."""
+
+    before: str = ""
+    in_modules: str = ""
+    beside_functions: str = ""
+
+
+_NO_EXTRAS = Extras()
+
+
 def split(text: str) -> tuple[str, str]:
     """The source, and the tests: test-only items inside their modules' braces, then each doc example as a module."""
     source = restore(text, "")
@@ -56,9 +67,9 @@ def split(text: str) -> tuple[str, str]:
     return " ".join(token.text for token in _tokens(source, docs=False)), _tests(text, _tokens(text), 0) + examples
 
 
-def restore(text: str, tests: str, canary: str = "") -> str:
-    """`text` with `tests` in place of its own. `canary` is added to each module that gets tests."""
-    return _restore(text, _tokens(text), 0, len(text), tests, _tokens(tests), canary, 0)
+def restore(text: str, tests: str, extras: Extras = _NO_EXTRAS) -> str:
+    """`text` with `tests` in place of its own."""
+    return _restore(text, _tokens(text), 0, len(text), tests, _tokens(tests), extras, 0)
 
 
 def _tests(text: str, tokens: list[Token], depth: int) -> str:
@@ -72,7 +83,7 @@ def _tests(text: str, tokens: list[Token], depth: int) -> str:
 
 
 def _restore(
-    text: str, tokens: list[Token], start: int, end: int, tests: str, wanted: list[Token], canary: str, depth: int
+    text: str, tokens: list[Token], start: int, end: int, tests: str, wanted: list[Token], extras: Extras, depth: int
 ) -> str:
     macros, last, nested, has_function = "", "", {}, False
     for item in _items(wanted):
@@ -82,7 +93,7 @@ def _restore(
         elif "macro_use" in item.attributes or item.outline.startswith("macro_rules"):
             macros += f"{piece}\n"  # a macro is known only below its definition
         elif item.module and "doctest" not in item.attributes:
-            last += f"\n{piece[:-1]}{canary}}}"
+            last += f"\n{piece[:-1]}{extras.in_modules}}}"
         else:
             last += f"\n{piece}"
             has_function |= bool(_TEST_FUNCTION.search(item.attributes))
@@ -94,9 +105,10 @@ def _restore(
             at = item.end
         elif item.module and depth < _MAX_DEPTH:
             inside, at = item.body[0].end, item.body[-1].start
-            body = _restore(text, item.body[1:-1], inside, at, tests, nested.get(item.module, []), canary, depth + 1)
+            body = _restore(text, item.body[1:-1], inside, at, tests, nested.get(item.module, []), extras, depth + 1)
             result += [text[item.start : inside], body]
-    return "".join([*result, text[at:end], f"\n{macros}" * bool(macros), last, canary * has_function])
+    added = macros + last + extras.beside_functions * has_function
+    return "".join([*result, text[at:end], f"\n{extras.before}{added}" * bool(added)])
 
 
 def _tokens(text: str, docs: bool = True) -> list[Token]:
