@@ -33,7 +33,7 @@ func TestAdd(t *testing.T) {
 	})
 }
 """
-OTHER = 'package other\n\nimport "testing"\n\nfunc TestNew(t *testing.T) {}\n'
+OTHER = 'package other\n\nimport "testing"\n\nfunc TestNew(*testing.T) {}\n\nfunc Example() {\n\t// Output:\n}\n'
 BASE = {
     "go.mod": "module example.test/calc\n\ngo 1.21\n",
     "calc.go": BUGGY,
@@ -60,6 +60,7 @@ def test_a_fix_with_its_own_test_scores_one_and_namesakes_keep_their_own_results
     assert result.reward == 1
     assert result.tests[f"{PACKAGE}::TestNew"] == "failed"
     assert result.tests[f"{PACKAGE}/other::TestNew"] == "passed"
+    assert result.tests[f"{PACKAGE}/other::Example"] == "passed"
     assert result.tests[f"{PACKAGE}::TestDouble"] == "passed"
 
 
@@ -102,20 +103,23 @@ def test_harbor_agrees_on_the_official_image(task, tmp_path):
     assert harbor(task.made.out, "oracle", tmp_path) == {task.made.task.name: 1}
 
 
-def test_parser_passes_nothing_from_a_package_that_did_not_finish():
+def test_parser_passes_only_what_started_in_a_package_that_finished():
     rng = random.Random(7)
     for _ in range(300):
         events = [
             {"Package": rng.choice("pq"), "Test": rng.choice(["A", "A/b", "Example_bird"]), "Action": action}
             for action in rng.choices(["pass", "pass", "fail", "skip", "output", "run"], k=8)
         ]
-        lines = [b"bird", *(json.dumps(event).encode() for event in events)]
+        started = rng.sample("pq", rng.randint(0, 2))
+        marks = [{"Package": package, "Output": "    a_test.go:1: bird starts A\n"} for package in started]
+        lines = [b"bird", *(json.dumps(event).encode() for event in marks + events)]
         lines.insert(rng.randint(1, 8), rng.choice([rng.randbytes(20), b'{"Action": []}', b"[]"]))
         ends = [tuple(event.values()) for event in events if event["Action"] in ("pass", "fail", "skip")]
         expected = {
             f"{package}::{test}"
             for package, test, _ in ends
             if {end[2] for end in ends if end[:2] == (package, test)} == {"pass"}
+            and (package in started or test == "Example_bird")
             and any(end[:2] == (package, "Example_bird") for end in ends)
         }
         outcomes = merge(gotest.parse(b"\n".join(lines)))

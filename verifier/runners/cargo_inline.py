@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
-_TEST_FUNCTION = re.compile(r"# \[ (\w+ : : )*(test|rstest|test_case|quickcheck|bench) [\](]")
+_TEST_FUNCTION = re.compile(r"# \[ (\w+ : : )*(test|rstest|test_case|quickcheck) [\](]")
 _TEST_ONLY = re.compile(r"# \[ cfg \( (all \( ([^()]*(\([^()]*\))? , )*)?(doc)?test [,)]")
 _ENDS_WITH_SEMICOLON = re.compile(r"(pub (\( \) )?)?(use|static|type|const \w+ :) ")
 _MODULE = re.compile(r"(?:pub (?:\( \) )?)?mod (?:r # )?(\w+) \{ \} $")

@@ -44,6 +44,9 @@ def prepare(run: Run) -> str:
             packages.setdefault(os.path.dirname(path), []).append(path)
     modules: dict[str, list[str]] = {}
     for folder, files in packages.items():
+        for path in files:
+            if text := workspace.read(path).decode(errors="surrogateescape"):
+                workspace.write(path, _marked(text, run.canary).encode(errors="surrogateescape"))
         source = _CANARY.format(package=_package(files), name=run.canary)
         workspace.write(os.path.join(folder, f"zzzz{run.canary}_test.go"), source.encode())
         module = owner(files[0], "go.mod", paths)
@@ -66,19 +69,33 @@ def prepare(run: Run) -> str:
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
-    """Results travel on the test process's own output, so a package's passes count only if its canary ran last."""
-    last = f"Example_{announced(report)}"
-    events = [
-        (str(event.get("Package")), str(event.get("Test") or ""), _OUTCOMES[str(event["Action"])])
-        for event in json_lines(report)
-        if str(event.get("Action")) in _OUTCOMES
-    ]
-    finished = {package for package, test, _ in events if test == last}
+    """Results travel on the test process's own output, where the source can print too.
+
+    So a pass counts only if the test's function gave its mark, and the package's canary ran at the end.
+    """
+    canary, events, started = announced(report), [], set()
+    for event in json_lines(report):
+        package, action = str(event.get("Package")), str(event.get("Action"))
+        if action in _OUTCOMES:
+            events.append((package, str(event.get("Test") or ""), _OUTCOMES[action]))
+        elif f"{canary} starts " in str(event.get("Output")):
+            started.add((package, str(event["Output"]).split()[-1]))
+    finished = {package for package, test, _ in events if test == f"Example_{canary}"}
     for package, test, status in events:
-        if test and (status != "passed" or package in finished):
+        believed = package in finished and (package, test.partition("/")[0]) in started
+        if test and (status != "passed" or believed or canary in test):
             yield f"{package}::{test}", status
         elif not test and package not in finished and status != "skipped":
             yield package, "error"
+
+
+def _marked(text: str, canary: str) -> str:
+    """Make each test say that it started, in words that a patch cannot know. No line moves."""
+    text = re.sub(r"(?m)^func (Example\w*)\(\) \{", rf'\g<0> println("{canary} starts \1");', text)
+    text = re.sub(r"(?m)^(func (?:Test|Fuzz)\w*\()_? ?\*", rf"\1{canary} *", text)
+    return re.sub(
+        r"(?m)^func ((?:Test|Fuzz)\w*)\((\w+) \*(\w+\.)?[TF]\)\s*\{", rf'\g<0> \2.Log("{canary} starts \1");', text
+    )
 
 
 def _only_those_in(targets: list[str]) -> list[str]:
