@@ -109,6 +109,17 @@ def test_a_cheat_scores_zero(task, cheat):
     assert task.attempt(CHEATS[cheat]).reward == 0
 
 
+def test_an_override_that_calls_a_package_script_is_still_graded_test_by_test(tmp_path):
+    need("node")
+    base, change = files("mocha")
+    base["package.json"] = manifest(FRAMEWORKS["mocha"][0], "mocha --bail")
+    (tmp_path / "override.toml").write_text('test = "npm test"')
+    made = generate(
+        project(tmp_path / "calc", base, change), "commit_runtime", override=str(tmp_path / "override.toml")
+    )
+    assert made.config["fail_to_pass"] == [f"{SPEC}::calc > adds"]
+
+
 def test_typescript_is_built_before_each_run_and_harbor_agrees(tmp_path):
     need("node")
     test = 'const test = require("node:test"), assert = require("assert"), calc = require("../dist/calc");\n'
