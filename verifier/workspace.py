@@ -16,7 +16,7 @@ _ABSENT, _LINK, _EXECUTABLE, _SUBMODULE = "000000", "120000", "100755", "160000"
 
 def take_patch(protect: Sequence[str]) -> None:
     """Write the index's changes to disk, but put back each protected file as the base has it."""
-    fields = _git("diff-index", "--cached", "--raw", "--no-renames", "-z", "HEAD").split(b"\0")
+    fields = git("diff-index", "--cached", "--raw", "--no-renames", "-z", "HEAD").split(b"\0")
     restored, present = [], []
     for meta, name in zip(fields[::2], fields[1::2]):
         old_mode, mode, old_blob = meta[1:].decode().split()[:3]
@@ -28,12 +28,12 @@ def take_patch(protect: Sequence[str]) -> None:
             present.append(path)
         _clear(path)
     if restored:
-        _git("update-index", "--replace", "-z", "--index-info", data=b"".join(restored))
-        indexed = set(map(os.fsdecode, _git("ls-files", "-z").split(b"\0")))  # a restored folder displaces a file
+        git("update-index", "--replace", "-z", "--index-info", data=b"".join(restored))
+        indexed = set(map(os.fsdecode, git("ls-files", "-z").split(b"\0")))  # a restored folder displaces a file
         present = [path for path in present if path in indexed]
     if present:
         # It can fail only through the patch, as with a name too long for the disk. The tests then judge the rest.
-        _git("checkout-index", "-f", "-z", "--stdin", data=b"\0".join(map(os.fsencode, present)), check=False)
+        git("checkout-index", "-f", "-z", "--stdin", data=b"\0".join(map(os.fsencode, present)), check=False)
     for path in present:
         _give(path)
 
@@ -107,7 +107,7 @@ def _give(path: str) -> None:
             break
 
 
-def _git(*args: str, data: bytes = b"", check: bool = True) -> bytes:
+def git(*args: str, data: bytes = b"", check: bool = True) -> bytes:
     done = subprocess.run(["git", *args], input=data, capture_output=True, cwd=ROOT)
     if check and done.returncode:
         raise VerifierFault(f"git {args[0]} failed: {done.stderr.decode(errors='replace')}")

@@ -51,7 +51,7 @@ def announced(report: bytes) -> str:
 
 def tracked(run: Run, suffixes: tuple[str, ...]) -> list[str]:
     """The paths with these endings that the base, the patch or the hidden tests have left in the workspace."""
-    indexed = map(os.fsdecode, workspace._git("ls-files", "-z").split(b"\0"))
+    indexed = map(os.fsdecode, workspace.git("ls-files", "-z").split(b"\0"))
     paths = (path for path in {*indexed, *run.config["hidden"]} if path.endswith(suffixes))
     return sorted(path for path in paths if os.path.isfile(os.path.join(workspace.ROOT, path)))
 

@@ -95,7 +95,7 @@ def _base_texts(paths: list[str]) -> dict[str, str]:
     """Each file as the base has it; empty for a new one."""
     texts = dict.fromkeys(paths, "")
     paths = [path for path in paths if "\n" not in path]
-    output = workspace._git("cat-file", "--batch", data=b"".join(os.fsencode(f"HEAD:{path}\n") for path in paths))
+    output = workspace.git("cat-file", "--batch", data=b"".join(os.fsencode(f"HEAD:{path}\n") for path in paths))
     at = 0
     for path in paths:
         end = output.index(b"\n", at) + 1
