@@ -6,7 +6,7 @@ x-r2e: &r2e
   restart: unless-stopped
   init: true
   environment:
-    DAGSTER_POSTGRES_URL: postgresql://dagster:${POSTGRES_PASSWORD:?choose a password}@${POSTGRES_ADDRESS:-postgres}/dagster
+    DAGSTER_POSTGRES_URL: postgresql+psycopg2://dagster:${POSTGRES_PASSWORD:?choose a password}@${POSTGRES_ADDRESS:-postgres}/dagster
     R2E_RUN_NETWORK: ${R2E_RUN_NETWORK:-r2e_default}
     GITHUB_TOKEN: ${GITHUB_TOKEN:-}
     GITLAB_TOKEN: ${GITLAB_TOKEN:-}

@@ -95,7 +95,7 @@ def test_two_celery_workers_one_of_them_killed(tmp_path, home, repos, new_home):
         env = {
             **os.environ,
             "DAGSTER_HOME": str(tmp_path),
-            "DAGSTER_POSTGRES_URL": f"postgresql://dagster@{stack.enter_context(postgres())}/dagster",
+            "DAGSTER_POSTGRES_URL": f"postgresql+psycopg2://dagster@{stack.enter_context(postgres())}/dagster",
         }
         env |= dict.fromkeys(["CELERY_BROKER_URL", "CELERY_RESULT_BACKEND"], f"redis://127.0.0.1:{redis}")
 

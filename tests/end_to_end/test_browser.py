@@ -17,7 +17,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def browsing(port):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(base_url=f"http://127.0.0.1:{port}", viewport={"width": 1600, "height": 1000})
+        page = browser.new_page(base_url=f"http://127.0.0.1:{port}", viewport={"width": 1600, "height": 1300})
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
         page.set_default_timeout(60_000)
         yield page
@@ -33,11 +33,15 @@ def test_add_a_repository_backfill_it_and_follow_a_reward_to_its_pr(tmp_path, ho
         page.get_by_role("button", name="Add a partition").click()
         page.get_by_role("textbox", name="name").fill(str(repo))
         page.get_by_role("button", name="Save").click()
+        page.get_by_role("button", name="Save").wait_for(state="hidden")
+        page.reload()
+        page.get_by_role("button", name="Materialize").first.click()
         launch = page.get_by_role("dialog").first
-        expect(launch.get_by_text(str(repo))).to_be_visible(timeout=60_000)
+        launch.get_by_role("button", name="All", exact=True).last.click()
         launch.get_by_text("Select a partition or create one").click()
         for pipeline in ("pr_diff", "pr_runtime"):
-            page.get_by_text(pipeline, exact=True).last.click()
+            page.get_by_role("menuitem", name=pipeline).locator("label").click()
+        launch.get_by_text("Launch runs to materialize").click()
         launch.get_by_text("Config", exact=True).click()
         launch.get_by_role("button", name="Add config").click()
         page.locator(".CodeMirror").last.click()
