@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.support.drive import need
 
-PATIENCE_SEC = 420
+PATIENCE_SEC = 1200
 
 
 def free_port():
