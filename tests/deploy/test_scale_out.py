@@ -106,7 +106,7 @@ def test_two_celery_workers_one_of_them_killed(tmp_path, home, repos, new_home):
         start(PROGRAMS / "dagster-webserver", "-w", ROOT / "workspace.yaml", "-p", port, port=port)
         progress = launch_backfill(port, repos, "bubblewrap")
         start(PROGRAMS / "dagster-daemon", "run", "-w", ROOT / "workspace.yaml")
-        worker = [PROGRAMS / "celery", "-A", "dagster_celery.app", "worker", "-c", 1, "-n"]
+        worker = [PROGRAMS / "celery", "-A", "dagster_celery.app", "worker", "--disable-prefetch", "-c", 1, "-n"]
         doomed = start(*worker, "doomed")
         wait_for(lambda: list(home.partitions.glob("*/*/raw_prs.json")))
         start(*worker, "survivor")
