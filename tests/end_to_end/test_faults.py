@@ -49,7 +49,9 @@ def processes_of(home):
 
 
 def stop_at(repo, step, delay, how):
-    process = subprocess.Popen([*R2E, *arguments(repo)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    # A test run that was started in the background would hand down an ignored SIGINT.
+    command = ["env", "--default-signal=INT", *R2E, *arguments(repo)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     for line in process.stderr:
         if step in line:
             break

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from r2e_assets.clients.source import register
 from r2e_assets.home import Home, open_home
 from r2e_assets.models import Settings
 from r2e_assets.sandbox import open_sandbox
@@ -82,7 +83,8 @@ def generate(repo, pipeline, options=None, **settings):
     """All six stages, without Dagster."""
     home = open_home()
     settings = Settings(**{"sandbox": "bubblewrap", "network": "offline", "options": options or {}, **settings})
-    partition = Partition(home, str(repo), pipeline)
+    key = register(home, repo).name if "@" in str(repo) else str(repo)  # as the CLI does: a key holds no credentials
+    partition = Partition(home, key, pipeline)
     with partition.working():
         mine.raw_prs(partition, settings)
         mine.filtered_candidates(partition)
