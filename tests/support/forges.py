@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import graphql
 
+from r2e_assets.clients.source import register
 from r2e_assets.home import open_home
 from r2e_assets.models import Settings
 from r2e_assets.stages import mine
@@ -218,7 +219,7 @@ class GitLab(Forge):
 
 def mined(source, **options):
     """The first stage's items by number, and its notes."""
-    partition = Partition(open_home(), str(source), "pr_diff")
+    partition = Partition(open_home(), register(open_home(), str(source)).name, "pr_diff")
     with partition.working():
         mine.raw_prs(partition, Settings(options=options, sandbox="bubblewrap"))
     return {int(item.key): item for item in partition.items("raw_prs")}, partition.plan().notes
