@@ -142,7 +142,8 @@ def test_each_drop_has_its_own_reason(tmp_path):
     repo.commit(MESSAGE, {"calc.py": FIXED, "tests/test_calc.py": NEW_TESTS})
     repo.commit("Tidy the module, and test it more", {"calc.py": FIXED + "# tidy\n", "tests/test_more.py": OLD_TESTS})
     repo.commit(
-        "Use a library that is not declared", {"calc.py": FIXED + "import absent\n", "tests/test_more.py": NEW_TESTS}
+        "Use a library that is not declared",
+        {"calc.py": FIXED + "import absent\n", "tests/test_more.py": "from calc import absent\n" + NEW_TESTS},
     )
     repo.commit("Change the source and no test", {"calc.py": FIXED})
     made = generate(repo, "commit_runtime")
