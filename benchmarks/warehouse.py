@@ -23,7 +23,7 @@ _ROWS = {
     "trials": (
         1000,
         f"""uuid()::VARCHAR AS trial_id, {_TASK}, 'agent' || i % 2 AS agent, 'model' || i % 3 AS model,
-        random() AS reward, {_DIFF},
+        hash(i, repo) % 1000 / 1000 AS reward, {_DIFF},
         CASE WHEN pipeline <> 'pr_diff' THEN reward > 0.5 END AS resolved,
         resolved AND reward > 0.6 AS command_resolved,
         CASE WHEN resolved AND NOT command_resolved THEN ['test' || i % 7] END AS untracked_failed,

@@ -16,7 +16,9 @@ def ratio(a: list[bytes], b: list[bytes]) -> float:
     matched, todo = 0, [(left, right, len(left))]
     while todo:
         left, right, most = todo.pop()
-        i, size = _longest_match(left, right, min(most, len(left), len(right)))
+        # No match is longer than the longest stretch of shared lines, which ends the search early in repetitive text.
+        most = min(most, max(map(len, left.split("\0"))), max(map(len, right.split("\1"))))
+        i, size = _longest_match(left, right, most)
         if size:
             j = right.find(left[i : i + size])
             matched += size

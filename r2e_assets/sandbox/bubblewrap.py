@@ -134,19 +134,10 @@ class Bubblewrap(Sandbox):
         # Root would still be root to the kernel in a user namespace. So it becomes nobody first, after an outer
         # bwrap has put each folder where nobody can reach it.
         as_root = os.geteuid() == 0
-        outer = [
-            self._bwrap,
-            "--die-with-parent",
-            *_programs(),
-            "--bind",
-            "/proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--dir",
-            "/tmp",
-        ]
-        outer += ["--perms", "755", "--dir", "/mnt"]
+        # It has a process namespace too, since it could not signal nobody when it dies. The inner one may mount
+        # /proc only while some copy of it is wholly visible.
+        outer = [self._bwrap, "--die-with-parent", "--unshare-pid", *_programs(), "--proc", "/proc", "--dev", "/dev"]
+        outer += ["--dir", "/tmp", "--perms", "755", "--dir", "/mnt", "--bind", "/proc", "/mnt/proc"]
         for number, (how, source, target) in enumerate([("ro", self._etc, "/etc"), *system, *mounts]):
             if how == "copy" and not self._overlays:
                 copies.append(self.home.new_scratch())

@@ -1,9 +1,15 @@
 """A hostile repository harms nothing, and costs only its own item."""
 
 import os
+import subprocess
+import time
+from contextlib import closing
 
 import pytest
 
+from r2e_assets.sandbox import open_sandbox
+from r2e_assets.sandbox.base import Command
+from r2e_assets.sandbox.environment import Environment
 from tests.support.drive import generate, need, shell, sql, trial
 from tests.support.loopback import serving
 from tests.support.repos import BUGGY, FIXED, NEW_TESTS, calc_repo
@@ -84,3 +90,12 @@ def test_the_sandbox_is_never_root_to_the_kernel(tmp_path):
         )
         == "65534\n"
     )
+
+
+def test_nothing_outlives_a_sandbox_that_is_stopped(tmp_path, home):
+    need("pgrep")
+    task, mark = generate(calc_repo(tmp_path), "pr_diff").task, f"30.{os.getpid()}"
+    with closing(open_sandbox("bubblewrap", home)) as box, box.image(Environment.read(task / "environment")) as image:
+        assert box.run(image, Command(f"setsid sleep {mark} & sleep {mark}", home.new_scratch(), 1)).stopped == "time"
+    time.sleep(1)  # the kernel ends a namespace's processes just after its first
+    assert subprocess.run(["pgrep", "-f", f"^sleep {mark}"]).returncode == 1
