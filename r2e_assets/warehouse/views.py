@@ -14,6 +14,7 @@ from r2e_assets.warehouse.tables import TABLES
 def connect(home: Home) -> duckdb.DuckDBPyConnection:
     """In memory, so that it never waits for an analyst's open shell."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET parquet_metadata_cache = true")  # several views read the same files more than once
     _create(connection, _statements(home))
     return connection
 
