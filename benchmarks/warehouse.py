@@ -9,7 +9,8 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.measure import R2E, command_seconds, generate, seconds, show
-from r2e_assets.home import open_home, read_files
+from r2e_assets.files import read_files
+from r2e_assets.home import open_home
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.warehouse import views
 from r2e_assets.warehouse.models import load_models

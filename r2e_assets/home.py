@@ -1,12 +1,9 @@
-"""Every data path under R2E_HOME, and the safe ways to write there."""
+"""Every data path under R2E_HOME."""
 
 import atexit
 import fcntl
-import hashlib
-import json
 import os
 import shutil
-import stat
 import tempfile
 import threading
 import uuid
@@ -17,124 +14,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pydantic_core import to_jsonable_python
-
 from r2e_assets.errors import UserError
+from r2e_assets.files import digest, is_locked, locked, remove_tree, write_atomic
 
 FORMAT = 1
 _MEMORY = Path("/dev/shm")
 _MEMORY_RESERVE = 6 << 30
 
 
-def digest(*parts: Any) -> str:
-    """A cache key."""
-    return hashlib.sha256(json.dumps(to_jsonable_python(parts), sort_keys=True).encode()).hexdigest()[:32]
-
-
 def check_format(found: int, what: Path) -> None:
     if found > FORMAT:
         raise UserError(f"{what} has format version {found}, and this r2e reads up to {FORMAT}: upgrade r2e")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write; it then takes the place of `path` whole, or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.r2e-partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_atomic(path: Path, content: str | bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Fill a new folder. All can read it whatever the umask, since sandboxes run as another user."""
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o755)
-    for parent in sorted({name[:at] for name in files for at, letter in enumerate(name) if letter == "/"}):
-        os.mkdir(f"{folder}/{parent}")
-        os.chmod(f"{folder}/{parent}", 0o755)
-    for name, content in files.items():
-        with open(f"{folder}/{name}", "wb") as file:
-            os.fchmod(file.fileno(), 0o755 if name.endswith(".sh") else 0o644)
-            file.write(content)
-
-
-def read_files(folder: Path) -> dict[str, bytes]:
-    """Every file below the folder. A link is not followed: it counts as a change."""
-    files, todo = {}, [""] if folder.is_dir() else []
-    while todo:
-        prefix = todo.pop()
-        for entry in os.scandir(f"{folder}/{prefix}"):
-            if entry.is_dir(follow_symlinks=False):
-                todo.append(f"{prefix}{entry.name}/")
-            elif entry.is_file(follow_symlinks=False):
-                with open(entry, "rb", buffering=0) as file:
-                    files[prefix + entry.name] = file.readall()
-            else:
-                files[prefix + entry.name] = b"\0not a plain file"
-    return files
-
-
-def share_equal_files(folder: Path, store: Path) -> None:
-    """Make each file a hard link to the one copy of it in `store`. Only for folders that are never written again."""
-    store.mkdir(parents=True, exist_ok=True)
-    for parent, _, names in os.walk(folder):
-        for path in (f"{parent}/{name}" for name in names):
-            status = os.lstat(path)
-            if stat.S_ISREG(status.st_mode) and status.st_size > 2048:
-                with suppress(OSError), open(path, "rb") as file:
-                    # Build tools go by a file's time, so it is part of what must be equal; bytecode's is not read.
-                    when = 0 if path.endswith(".pyc") else status.st_mtime_ns
-                    twin = store / f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{status.st_mode}-{when}"
-                    if twin.exists():
-                        os.link(twin, f"{path}.twin")
-                        os.replace(f"{path}.twin", path)
-                    else:
-                        os.link(path, twin)
-
-
-def remove_tree(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # package managers leave read-only folders
-        for parent, names, _ in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    with suppress(OSError):
-                        path.chmod(0o700)
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def locked(path: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """A lock between threads and processes, on a file or a folder. The kernel frees it when its holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def is_locked(path: Path) -> bool:
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
-        return False
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(descriptor)
-    return False
 
 
 class Home:

@@ -13,7 +13,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import locked, open_home, remove_tree
+    from r2e_assets.files import locked, remove_tree
+    from r2e_assets.home import open_home
 
     home = open_home()
     # Locks and model replies are small, and fetching them again would change tasks or cost money.

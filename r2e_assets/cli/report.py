@@ -31,7 +31,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import open_home, write_atomic
+    from r2e_assets.files import write_atomic
+    from r2e_assets.home import open_home
     from r2e_assets.templating import render
     from r2e_assets.warehouse import views
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from r2e_assets.clients.git import MAX_TEXT_CHARS
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.models import Record
 
 PAGE_SIZE = 100

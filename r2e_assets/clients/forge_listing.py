@@ -13,7 +13,8 @@ from r2e_assets.clients import tokens
 from r2e_assets.clients.forge import PAGE_SIZE, Details, Forge, Pull
 from r2e_assets.clients.patience import patiently
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import FORMAT, Home, digest, write_atomic
+from r2e_assets.files import digest, write_atomic
+from r2e_assets.home import FORMAT, Home
 from r2e_assets.models import Record, Source
 
 _GLANCE = 10  # the first page of a later run, when little has changed

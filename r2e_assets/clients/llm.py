@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from r2e_assets.clients.llm_providers import Failed, Provider, Reply
 from r2e_assets.clients.llm_spend import Budget, price_of
 from r2e_assets.errors import Fault, Skip, UserError
-from r2e_assets.home import digest, write_atomic
+from r2e_assets.files import digest, write_atomic
 from r2e_assets.models import Record, problems
 
 ATTEMPTS = 5

@@ -9,7 +9,8 @@ from r2e_assets.clients import tokens
 from r2e_assets.clients.git import NO_CONFIG, GitError, Mirror, Tree, git
 from r2e_assets.clients.source import PUBLIC_FORGES, local_git
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, digest
+from r2e_assets.files import digest
+from r2e_assets.home import Home
 from r2e_assets.models import Source
 
 _FETCH = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "fetch", "-q", "--no-tags", "--no-recurse-submodules")

@@ -8,7 +8,8 @@ from urllib.parse import unquote, urlsplit
 from r2e_assets.clients import tokens
 from r2e_assets.clients.git import GitError, git
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, digest, write_atomic
+from r2e_assets.files import digest, write_atomic
+from r2e_assets.home import Home
 from r2e_assets.models import Source
 
 PUBLIC_FORGES = ("github.com", "gitlab.com", "codeberg.org", "bitbucket.org")

@@ -14,7 +14,8 @@ from r2e_assets.defs.liveness import alive, end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
 from r2e_assets.defs.resources import BUDGET_TAG, RESOURCES
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, write_atomic
+from r2e_assets.files import write_atomic
+from r2e_assets.home import Home
 from r2e_assets.models import Settings
 from r2e_assets.stages.partition import Progress
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from r2e_assets.home import Home, digest
+from r2e_assets.files import digest
+from r2e_assets.home import Home
 from r2e_assets.warehouse import views
 from r2e_assets.warehouse.models import load_models
 from r2e_assets.warehouse.tables import TABLES

@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 from r2e_assets.clients.git import Mirror, Tree
 from r2e_assets.clients.mirror import mirror_of
 from r2e_assets.errors import Skip
-from r2e_assets.home import Home, digest
+from r2e_assets.files import digest
+from r2e_assets.home import Home
 from r2e_assets.models import Instruction, Item, Plan, Recipe, Record, RewardKind
 from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment

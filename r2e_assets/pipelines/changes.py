@@ -7,7 +7,7 @@ from r2e_assets.curation.chores import chore
 from r2e_assets.curation.instruction import changelog_entry, compose
 from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.errors import Skip
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.models import Instruction, Item
 from r2e_assets.pipelines.base import Context
 from verifier.patch import Patch

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from r2e_assets.errors import Fault, Skip
-from r2e_assets.home import write_files
+from r2e_assets.files import write_files
 from r2e_assets.models import Evidence, Item, TestConfig, Trial
 from r2e_assets.pipelines.base import Context
 from r2e_assets.sandbox.base import BuildFailed

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from r2e_assets import toolchains
 from r2e_assets.errors import NotApplicable
-from r2e_assets.home import write_files
+from r2e_assets.files import write_files
 from r2e_assets.models import Evidence, Instruction, Item
 from r2e_assets.pipelines import evidence
 from r2e_assets.pipelines.base import Context, Options

@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from r2e_assets.errors import Skip
-from r2e_assets.home import write_atomic
+from r2e_assets.files import write_atomic
 from r2e_assets.models import Item, Override, Record, problems
 from r2e_assets.pipelines.asking import MAX_LOG_CHARS, ask, quoted
 from r2e_assets.pipelines.base import Context, T

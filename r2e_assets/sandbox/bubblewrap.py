@@ -1,33 +1,31 @@
-"""The embedded sandbox: namespaces over the host's /usr, with no daemon."""
+"""The embedded sandbox: images are folders, and there is no daemon."""
 
 import os
 import shutil
 import ssl
 import subprocess
-import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home, digest, remove_tree, share_equal_files, write_files
+from r2e_assets.files import digest, remove_tree, share_equal_files, write_files
+from r2e_assets.home import Home
 from r2e_assets.models import Recipe
-from r2e_assets.sandbox import runtimes
+from r2e_assets.sandbox import namespaces, runtimes
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, MEMORY_MB, PROCESSES, Command, Sandbox, read_log, setup_failure
 from r2e_assets.sandbox.environment import PACK, Environment
+from r2e_assets.sandbox.namespaces import Mount
+from r2e_assets.sandbox.system import System, system_for
 from verifier import watch
 from verifier.jail import NOBODY
 
 INSTALL = "install it with `sudo apt-get install bubblewrap`"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-_FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "services", "mime.types")
-_NOT_IN_AN_IMAGE = ("site-packages", "test")
+_FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "services")
+_ENV = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES}
 _MAX_FILE_KB = 4 << 20
 _SMALL_PACK_BYTES = 16 << 20
-
-Mount = tuple[str, Path, str]  # how ("ro", "rw" or "copy"), the host's path, the sandbox's path
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class Bubblewrap(Sandbox):
             raise UserError(f"bubblewrap is not installed: {INSTALL}")
         self._overlays = b"--tmp-overlay" in subprocess.run([self._bwrap, "--help"], capture_output=True).stdout
         self._failed: dict[str, Exception] = {}
+        self._systems: dict[object, System] = {}
         self._etc = self._make_etc()
         try:
             done = self._run(Recipe(), [("copy", self._etc, "/workspace")], "git --version && bwrap --version", 30)
@@ -86,7 +85,6 @@ class Bubblewrap(Sandbox):
 
     def _dependencies(self, environment: Environment) -> Path | None:
         recipe = environment.recipe
-        _check_packages(recipe)
         if "deps/install.sh" not in environment.files:
             return None
         key = digest(environment.dependencies_key, str(runtimes.prefix(recipe.runtime, recipe.version)))
@@ -124,63 +122,46 @@ class Bubblewrap(Sandbox):
     def _run(
         self, recipe: Recipe, mounts: list[Mount], script: str, seconds: float, network: bool = False
     ) -> watch.Finished:
-        system, masks, env = _system(recipe.runtime, recipe.version, bool(recipe.tools))
-        env = {**env, **recipe.env, "PATH": ":".join([*recipe.path, env["PATH"]])}
-        copies = []
-        flags = ["--unshare-all", "--die-with-parent", "--new-session", "--hostname", "localhost"]
-        flags += ["--uid", str(NOBODY), "--gid", str(NOBODY), *(["--share-net"] if network else [])]
-        flags += [*_programs(), "--proc", "/proc", "--dev", "/dev"]
-        flags += ["--size", str(MEMORY_MB << 20), "--tmpfs", "/tmp"]
-        # Root would still be root to the kernel in a user namespace. So it becomes nobody first, after an outer
-        # bwrap has put each folder where nobody can reach it.
-        as_root = os.geteuid() == 0
-        # It has a process namespace too, since it could not signal nobody when it dies. The inner one may mount
-        # /proc only while some copy of it is wholly visible.
-        outer = [self._bwrap, "--die-with-parent", "--unshare-pid", *_programs(), "--proc", "/proc", "--dev", "/dev"]
-        outer += ["--dir", "/tmp", "--perms", "755", "--dir", "/mnt", "--bind", "/proc", "/mnt/proc"]
-        for number, (how, source, target) in enumerate([("ro", self._etc, "/etc"), *system, *mounts]):
-            if how == "copy" and not self._overlays:
-                copies.append(self.home.new_scratch())
-                subprocess.run(["cp", "-a", "--reflink=auto", f"{source}/.", copies[-1]], check=True)
-                how, source = "rw", copies[-1]
-            if as_root:
-                if how == "rw" and source.stat().st_uid != NOBODY:
-                    _give_away(source)
-                outer += ["--bind", str(source), f"/mnt/{number}"]
-                source = Path(f"/mnt/{number}")
-            if how == "copy":
-                flags += ["--overlay-src", str(source), "--tmp-overlay", target]
-            else:
-                flags += ["--bind" if how == "rw" else "--ro-bind", str(source), target]
-        flags += [word for mask in masks for word in ("--tmpfs", mask)]
-        flags += ["--dir", "/workspace", "--chdir", "/workspace", "--clearenv"]
-        # The values go through a descriptor, since a command line is public and a judge's key may be among them.
-        settings, name = tempfile.mkstemp(dir=self._etc.parent)
-        os.unlink(name)
-        os.write(settings, "".join(f"--setenv\0{name}\0{value}\0" for name, value in env.items()).encode())
-        os.lseek(settings, 0, os.SEEK_SET)
-        # The first byte of output shows that the sandbox started.
-        command = [
-            self._bwrap,
-            *flags,
-            "--args",
-            str(settings),
-            "bash",
-            "-c",
-            f"ulimit -c 0 -f {_MAX_FILE_KB}; echo; {script}",
-        ]
-        if as_root:
-            command = [*outer, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *command]
-        try:
+        system = self._system(recipe)
+        env = {**_ENV, "LD_LIBRARY_PATH": ":".join(system.library_path), **recipe.env}
+        env["PATH"] = ":".join([*recipe.path, *system.path])
+        with ExitStack() as stack:
+            mounts = [*system.mounts, ("ro", self._etc, "/etc"), *mounts]
+            if not self._overlays:
+                mounts = [self._copied(mount, stack) for mount in mounts]
+            # The values go through a descriptor, since a command line is public and a judge's key may be among them.
+            settings = stack.enter_context(open(os.memfd_create("settings"), "w+"))
+            settings.writelines(f"--setenv\0{name}\0{value}\0" for name, value in env.items())
+            settings.seek(0)
+            command = namespaces.command(self._bwrap, mounts, system.masks, network)
+            # The first byte of output shows that the sandbox started.
+            command += [
+                "--args",
+                str(settings.fileno()),
+                "bash",
+                "-c",
+                f"ulimit -c 0 -f {_MAX_FILE_KB}; echo; {script}",
+            ]
             limits = watch.Limits(seconds, MEMORY_MB, PROCESSES)
-            done = watch.run(command, limits, env={"PATH": os.defpath}, pass_fds=[settings], umask=0o022)
-        finally:
-            os.close(settings)
-            for copy in copies:
-                remove_tree(copy)
+            done = watch.run(command, limits, env={"PATH": os.defpath}, pass_fds=[settings.fileno()], umask=0o022)
         if done.output.startswith((b"bwrap:", b"setpriv:")) or (done.code < 0 and not done.stopped):
             raise Fault(f"the sandbox failed: {done.output.decode(errors='replace').strip() or 'it was killed'}")
         return done._replace(output=done.output.removeprefix(b"\n"))
+
+    def _system(self, recipe: Recipe) -> System:
+        key = (recipe.runtime, recipe.version, recipe.system_packages, recipe.tools)
+        if key not in self._systems:
+            self._systems[key] = system_for(self.home, recipe)
+        return self._systems[key]
+
+    def _copied(self, mount: Mount, stack: ExitStack) -> Mount:
+        """A real copy, where bubblewrap is too old for overlays."""
+        how, source, target = mount
+        if how != "copy":
+            return mount
+        copy = stack.enter_context(self.home.scratch())
+        subprocess.run(["cp", "-a", "--reflink=auto", f"{source}/.", copy], check=True)
+        return "rw", copy, target
 
     def _make_etc(self) -> Path:
         """The sandbox's /etc: what programs need, and nothing about the user."""
@@ -190,57 +171,5 @@ class Bubblewrap(Sandbox):
         files["passwd"] = f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/nonexistent:/bin/sh\n".encode()
         files["group"] = f"root:x:0:\nnogroup:x:{NOBODY}:\n".encode()
         folder = self.home.new_scratch(in_memory=True)
-        write_files(folder, {**files, "alternatives/.keep": b""})
+        write_files(folder, files)
         return folder
-
-
-@cache
-def _programs() -> list[str]:
-    flags = ["--ro-bind", "/usr", "/usr"]
-    for top in ("/bin", "/sbin", "/lib", "/lib64"):
-        flags += ["--symlink", os.readlink(top), top] if os.path.islink(top) else ["--ro-bind-try", top, top]
-    return flags
-
-
-@cache
-def _system(name: str, version: str, with_uv: bool) -> tuple[list[Mount], list[str], dict[str, str]]:
-    """What stands in for the base image: its mounts, the folders to hide, and its environment."""
-    mounts: list[Mount] = [("ro", Path(find_uv_bin()), "/opt/runtime/uv")] if with_uv else []
-    mounts += [("ro", path, str(path)) for path in [Path("/etc/alternatives")] if path.is_dir()]
-    # The host's own packages may hold a released copy of the project.
-    masks = [path for path in ("/usr/local", "/usr/lib/python3/dist-packages") if os.path.isdir(path)]
-    path, libraries = [], []
-    for runtime, wanted in {"python": "", name: version}.items():
-        prefix = runtimes.prefix(runtime, wanted)
-        if not prefix:
-            raise Fault(f"this machine has no {runtime} {wanted}, which the task needs: install it, or use Docker")
-        inside = "/usr" if prefix == Path("/usr") else f"/opt/runtime/{runtime}"
-        if inside != "/usr":
-            mounts.append(("ro", prefix, inside))
-            path.append(f"{inside}/bin")
-        if runtime == "python":
-            masks += [
-                f"{inside}/{each.relative_to(prefix)}"
-                for each in prefix.glob("lib/python3*/*")
-                if each.name in _NOT_IN_AN_IMAGE
-            ]
-            libraries += [f"{inside}/lib"] if inside != "/usr" and any(prefix.glob("lib/libpython3*.so*")) else []
-    env = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES, "LD_LIBRARY_PATH": ":".join(libraries)}
-    return mounts, masks, {**env, "PATH": ":".join([*path, "/opt/runtime", "/usr/bin", "/bin"])}
-
-
-def _check_packages(recipe: Recipe) -> None:
-    if recipe.system_packages and shutil.which("dpkg"):
-        missing = [
-            name
-            for name in recipe.system_packages
-            if subprocess.run(["dpkg", "-s", name], capture_output=True).returncode
-        ]
-        if missing:
-            raise Fault(f"bubblewrap uses this machine's packages: install {' '.join(missing)}, or use Docker")
-
-
-def _give_away(folder: Path) -> None:
-    for parent, _, names in os.walk(folder):
-        for name in (".", *names):
-            os.lchown(f"{parent}/{name}", NOBODY, NOBODY)

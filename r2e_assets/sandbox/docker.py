@@ -12,7 +12,8 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home, read_files
+from r2e_assets.files import read_files
+from r2e_assets.home import Home
 from r2e_assets.sandbox.base import (
     BUILD_TIMEOUT_SEC,
     MAX_LOG_FILE_BYTES,

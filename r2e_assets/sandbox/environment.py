@@ -8,7 +8,7 @@ from pathlib import Path
 
 from r2e_assets.clients.git import Mirror
 from r2e_assets.errors import UserError
-from r2e_assets.home import digest, read_files
+from r2e_assets.files import digest, read_files
 from r2e_assets.models import Recipe
 from r2e_assets.templating import render
 

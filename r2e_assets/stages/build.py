@@ -4,7 +4,8 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from r2e_assets.home import FORMAT, remove_tree, write_files
+from r2e_assets.files import remove_tree, write_files
+from r2e_assets.home import FORMAT
 from r2e_assets.models import Item, Outcome, TaskRef
 from r2e_assets.stages.each import each
 from r2e_assets.stages.partition import Partition, Summary

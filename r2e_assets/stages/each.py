@@ -13,7 +13,7 @@ from pathlib import Path
 import r2e_assets
 import verifier
 from r2e_assets.errors import Fault, Skip, UserError
-from r2e_assets.home import digest, write_atomic
+from r2e_assets.files import digest, write_atomic
 from r2e_assets.models import Item, Outcome
 from r2e_assets.pipelines.base import DatedOptions
 from r2e_assets.stages.partition import Partition

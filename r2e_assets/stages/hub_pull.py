@@ -10,7 +10,7 @@ from pathlib import Path
 from r2e_assets.clients.hub import Blob, Hub, Snapshot
 from r2e_assets.clients.patience import patiently
 from r2e_assets.errors import UserError
-from r2e_assets.home import locked, read_files, remove_tree, write_atomic, write_files
+from r2e_assets.files import locked, read_files, remove_tree, write_atomic, write_files
 from r2e_assets.models import Record
 from r2e_assets.stages.hub_layout import Stored, stored_tasks
 from r2e_assets.stages.partition import Progress

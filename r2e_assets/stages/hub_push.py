@@ -8,7 +8,8 @@ from pathlib import Path
 from r2e_assets.clients.hub import Hub, Moved, Snapshot
 from r2e_assets.clients.patience import Busy, patiently
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, locked, read_files
+from r2e_assets.files import locked, read_files
+from r2e_assets.home import Home
 from r2e_assets.models import Record, Settings
 from r2e_assets.stages.hub_index import Index
 from r2e_assets.stages.hub_layout import COMMIT_FILES, Batch, batches, placed, stored_tasks

@@ -11,7 +11,8 @@ from typing import Any
 
 from r2e_assets.clients import source as sources
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, replacing, write_atomic
+from r2e_assets.files import replacing, write_atomic
+from r2e_assets.home import Home
 from r2e_assets.models import Item, Outcome, Plan, Record
 from r2e_assets.pipelines import options_for, pipeline_named
 from r2e_assets.pipelines.base import Context

@@ -11,7 +11,8 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import FORMAT, check_format, locked, read_files, remove_tree, write_atomic, write_files
+from r2e_assets.files import locked, read_files, remove_tree, write_atomic, write_files
+from r2e_assets.home import FORMAT, check_format
 from r2e_assets.models import Record, Verdict
 from r2e_assets.sandbox.environment import PACK
 from r2e_assets.tasks.identity import is_intact

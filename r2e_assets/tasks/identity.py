@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from r2e_assets.home import read_files
+from r2e_assets.files import read_files
 
 _HASH_LINE = re.compile(rb'(?m)^content_hash = "[^"\n]*"$')
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from r2e_assets.home import read_files, write_files
+from r2e_assets.files import read_files, write_files
 from r2e_assets.models import Trial
 from r2e_assets.sandbox.base import Command, Sandbox, read_log
 from r2e_assets.tasks.read import Task

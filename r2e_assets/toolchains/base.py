@@ -8,7 +8,7 @@ from datetime import datetime
 
 from r2e_assets.clients.git import Tree
 from r2e_assets.errors import Fault
-from r2e_assets.home import digest, write_atomic, write_files
+from r2e_assets.files import digest, write_atomic, write_files
 from r2e_assets.models import Override, Recipe, TestConfig
 from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, BuildFailed, Command, Sandbox, read_log, setup_failure

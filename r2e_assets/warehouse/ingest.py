@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, read_files
+from r2e_assets.files import read_files
+from r2e_assets.home import Home
 from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from r2e_assets.home import read_files, write_atomic
+from r2e_assets.files import read_files, write_atomic
 from r2e_assets.models import Recipe, Trial, Verdict
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task

@@ -12,7 +12,8 @@ import duckdb
 from pydantic_core import to_json
 
 from r2e_assets.errors import Fault
-from r2e_assets.home import Home, write_atomic
+from r2e_assets.files import write_atomic
+from r2e_assets.home import Home
 from r2e_assets.warehouse.tables import TABLES, Table
 
 Row = Mapping[str, Any]

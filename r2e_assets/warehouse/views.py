@@ -5,7 +5,8 @@ from typing import Any
 import duckdb
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import Home, digest, write_atomic
+from r2e_assets.files import digest, write_atomic
+from r2e_assets.home import Home
 from r2e_assets.warehouse.models import load_models, model_files
 from r2e_assets.warehouse.store import glob_of, literal, no_rows, write_parquet
 from r2e_assets.warehouse.tables import TABLES

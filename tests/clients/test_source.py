@@ -5,7 +5,7 @@ import pytest
 from r2e_assets.clients.git import Mirror
 from r2e_assets.clients.source import parse, register
 from r2e_assets.errors import UserError
-from r2e_assets.home import read_files, write_files
+from r2e_assets.files import read_files, write_files
 from r2e_assets.models import Recipe
 from r2e_assets.sandbox.environment import Environment
 from tests.support.drive import generate, need, shell

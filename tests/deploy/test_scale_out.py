@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from r2e_assets.home import read_files
+from r2e_assets.files import read_files
 from r2e_assets.stages.partition import STAGES
 from tests.support.drive import generate, need
 from tests.support.loopback import serving

@@ -12,7 +12,7 @@ import dagster as dg
 import duckdb
 
 from r2e_assets.errors import Fault
-from r2e_assets.home import read_files
+from r2e_assets.files import read_files
 from r2e_assets.sandbox.bubblewrap import Bubblewrap
 from tests.support.drive import R2E, cli, generate, refusal, sql
 from tests.support.repos import calc_repo, many_prs

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import read_files
+from r2e_assets.files import read_files
 from r2e_assets.models import Settings
 from r2e_assets.stages.hub_pull import pull
 from r2e_assets.stages.hub_push import push

@@ -10,7 +10,8 @@ import yaml
 
 from r2e_assets.clients.hub import Blob
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home, open_home, read_files, write_atomic
+from r2e_assets.files import read_files, write_atomic
+from r2e_assets.home import Home, open_home
 from r2e_assets.models import Settings
 from r2e_assets.stages import hub_layout, hub_push
 from r2e_assets.tasks import dataset as datasets

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from r2e_assets.home import read_files, write_files
+from r2e_assets.files import read_files, write_files
 from r2e_assets.sandbox import open_sandbox
 from r2e_assets.sandbox.base import Command
 from r2e_assets.sandbox.environment import Environment

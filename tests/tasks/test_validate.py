@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import write_files
+from r2e_assets.files import write_files
 from r2e_assets.tasks.validate import validate
 from tests.support.datasets import reference_task, repo_with_pulls
 from tests.support.drive import cli, generate

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from r2e_assets.errors import UserError
-from r2e_assets.home import read_files
+from r2e_assets.files import read_files
 from r2e_assets.sandbox.bubblewrap import Bubblewrap
 from r2e_assets.stages.reverify import reverify
 from r2e_assets.tasks.identity import harbor_digest

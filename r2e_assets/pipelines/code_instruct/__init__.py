@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from r2e_assets.errors import Skip
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.models import Evidence, Item
 from r2e_assets.pipelines import evidence, graded, modules
 from r2e_assets.pipelines.asking import ask, quoted

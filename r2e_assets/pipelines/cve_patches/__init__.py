@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from r2e_assets.clients import osv
 from r2e_assets.clients.osv_record import SEVERITIES, Vulnerability, by_flaw
 from r2e_assets.errors import NotApplicable, Skip
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.models import Instruction, Item
 from r2e_assets.pipelines import changes, graded, history, modules
 from r2e_assets.pipelines.base import Context, Pipeline

@@ -6,7 +6,7 @@ from collections import Counter
 from pydantic import Field
 
 from r2e_assets.errors import Skip
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.models import Instruction, Item
 from r2e_assets.pipelines import graded, modules
 from r2e_assets.pipelines.base import Context, Pipeline

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from r2e_assets.home import digest
+from r2e_assets.files import digest
 from r2e_assets.pipelines.modules import Module
 from r2e_assets.toolchains.python.definitions import parse
 

@@ -14,6 +14,7 @@ from r2e_assets.clients.git import GitError, Tree
 from r2e_assets.errors import Fault
 from r2e_assets.models import Recipe, TestConfig
 from r2e_assets.sandbox.base import BuildFailed
+from r2e_assets.sandbox.packages import COMPILERS
 from r2e_assets.templating import render
 from r2e_assets.toolchains.base import Job, Setup, Toolchain
 from r2e_assets.toolchains.python.declared import Declared, Needs, read_declared
@@ -71,7 +72,7 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     )
     values = {"installable": declared.installable, "pretend": pretend, "packages": packages}
     recipe = bare.but(
-        system_packages=("build-essential",) if native or "built-as-of" in lock else (),
+        system_packages=(COMPILERS,) if native or "built-as-of" in lock else (),
         files={"requirements.txt": lock["requirements.txt"]},
         install=render(_TEMPLATES, "python-install.sh", version=bare.version, day=lock.get("built-as-of", "").strip()),
         build=render(_TEMPLATES, "python-build.sh", **values, warm=True),
