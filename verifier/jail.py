@@ -29,18 +29,9 @@ def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) 
         # There is no second user to become, so a nested namespace stands in for one.
         if not on_path("bwrap"):
             raise VerifierFault("the verifier needs root, or bubblewrap, to keep the tests away from its own files")
-        masks = [word for path in private for word in ("--tmpfs", path)]
-        nest = [
-            "bwrap",
-            "--unshare-user",
-            "--unshare-pid",
-            "--die-with-parent",
-            "--new-session",
-            "--dev-bind",
-            "/",
-            "/",
-        ]
-        return watch.run([*nest, "--proc", "/proc", *masks, *command], limits, report_fd, env=env)
+        mounts = ["--dev-bind", "/", "/", "--proc", "/proc", *(word for path in private for word in ("--tmpfs", path))]
+        nest = ["bwrap", "--unshare-user", "--unshare-pid", "--die-with-parent", "--new-session"]
+        return watch.run([*nest, *mounts, *command], limits, report_fd, env=env)
 
     import ctypes
 

@@ -58,9 +58,9 @@ def verifier_env(args: Namespace) -> dict[str, str]:
     """The diff verifier's settings. A key in the environment is passed on only when a model is named too."""
     env = {name: value for name, value in os.environ.items() if name.startswith(("R2E_W_", "R2E_JUDGE_"))}
     if args.llm:
-        provider, _, env["R2E_JUDGE_MODEL"] = args.llm.partition("/")
-        if not env["R2E_JUDGE_MODEL"]:
-            raise UserError(f"--llm {args.llm} is not PROVIDER/MODEL")
+        from r2e_assets.clients.llm_providers import split_name
+
+        provider, env["R2E_JUDGE_MODEL"] = split_name(args.llm)
         if provider == "openai" and not args.llm_endpoint and "R2E_JUDGE_ENDPOINT" not in env:
             env |= {
                 "R2E_JUDGE_ENDPOINT": "https://api.openai.com/v1",

@@ -31,17 +31,7 @@ def run(args: Namespace) -> int:
     print(f"Starting the UI at http://{args.host}:{args.port} (Ctrl-C stops it)", flush=True)
     env = {**os.environ, "R2E_HOME": str(home.root), "DAGSTER_HOME": str(home.dagster)}
     env["PYTHONWARNINGS"] = "ignore:Function `dev_command` is superseded"
-    flags_ = [
-        "--host",
-        args.host,
-        "--port",
-        str(args.port),
-        "--log-level",
-        "warning",
-        "--code-server-log-level",
-        "warning",
-    ]
     # It starts the daemon too, which backfills, the sensor and the schedule need.
-    os.execve(
-        sys.executable, [sys.executable, "-m", "dagster", "dev", "-m", "r2e_assets.defs.definitions", *flags_], env
-    )
+    command = [sys.executable, "-m", "dagster", "dev", "-m", "r2e_assets.defs.definitions"]
+    command += [f"--host={args.host}", f"--port={args.port}", "--log-level=warning", "--code-server-log-level=warning"]
+    os.execve(sys.executable, command, env)

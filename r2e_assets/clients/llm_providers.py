@@ -32,6 +32,13 @@ class Failed(Exception):
     maybe_billed: bool = False
 
 
+def split_name(llm: str) -> tuple[str, str]:
+    provider, _, model = llm.strip().partition("/")
+    if not provider or not model:
+        raise UserError(f"--llm {llm} is not PROVIDER/MODEL")
+    return provider.lower(), model
+
+
 @dataclass(frozen=True)
 class Provider:
     model: str
@@ -41,19 +48,17 @@ class Provider:
 
     @classmethod
     def named(cls, llm: str, endpoint: str) -> "Provider":
-        provider, _, model = llm.partition("/")
-        if not provider or not model:
-            raise UserError(f"--llm {llm} is not PROVIDER/MODEL")
+        provider, model = split_name(llm)
         if endpoint:
             if not endpoint.startswith(("http://", "https://")):
                 raise UserError("--llm-endpoint must start with http:// or https://")
             # It has a key of its own, so that a vendor's key is never sent to another server.
             return cls(model, endpoint.rstrip("/").removesuffix("/chat/completions"), False, "R2E_LLM_API_KEY")
-        if not (variable := _KEYS.get(provider.lower())):
+        if not (variable := _KEYS.get(provider)):
             raise UserError(f"--llm {llm} needs --llm-endpoint")
         if not os.environ.get(variable):
             raise UserError(f"--llm {llm} needs a key in {variable}")
-        return cls(model, "", provider.lower() == "anthropic", variable)
+        return cls(model, "", provider == "anthropic", variable)
 
     def send(self, prompt: str, schema: dict[str, Any] | None, max_tokens: int) -> Reply:
         """Raises Failed. The SDKs do not retry, since each attempt must be paid for from the budget."""

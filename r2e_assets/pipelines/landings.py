@@ -74,10 +74,9 @@ class Landings:
             return {item.head}, [item.base]
         if details.commit_count > len(details.commits) and len(own) > 1:
             return own, []
-        # A branch that was fast-forwarded may have merged its target on the way.
-        return own, self._mirror.text("merge-base", "--independent", *below).split() if len(below) > 1 else [
-            *below
-        ] or [""]
+        if len(below) > 1:  # a branch that was fast-forwarded may have merged its target on the way
+            return own, self._mirror.text("merge-base", "--independent", *below).split()
+        return own, list(below) or [""]
 
     def _details(self, item: Item) -> Details:
         return self._listing.details(self._pulls[item.head].number)

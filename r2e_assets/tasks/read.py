@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from r2e_assets.errors import UserError
+from r2e_assets.nested import table_at
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,7 @@ class Task:
             raise UserError(f"bad TOML in {folder / 'task.toml'}: {error}") from None
 
     def table(self, *keys: str) -> dict[str, Any]:
-        found: Any = self.config
-        for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+        return table_at(self.config, *keys)
 
     @property
     def id(self) -> str:

@@ -16,6 +16,7 @@ import yaml
 from r2e_assets.clients.git import Tree
 from r2e_assets.errors import Skip
 from r2e_assets.models import Recipe, TestConfig
+from r2e_assets.nested import table_at
 from r2e_assets.sandbox.base import BuildFailed
 from r2e_assets.toolchains.base import Definition, Job, Setup, Toolchain, template
 from r2e_assets.toolchains.syntax import Grammar
@@ -47,7 +48,7 @@ def setups(job: Job) -> Iterator[Callable[[], Setup]]:
     if not any(name in job.head.sizes for name in _LOCKS):
         yield partial(attempt, lean=True)
     yield attempt
-    if "build" in _table(_manifest(job.head), "scripts"):
+    if "build" in table_at(_manifest(job.head), "scripts"):
         yield partial(attempt, build="npm run build")
 
 
@@ -93,7 +94,7 @@ def _command(tree: Tree, tests: list[str]) -> str:
     """The part of the package's scripts that calls the framework, without the linters and coverage tools around it."""
     manifest = _manifest(tree)
     imported = next(filter(None, map(imported_framework, tests)), "")
-    scripts = _table(manifest, "scripts")
+    scripts = table_at(manifest, "scripts")
     for name in sorted(scripts, key=lambda name: (not re.fullmatch(r"test|tests-only|(test:)?unit", name), len(name))):
         for part in re.split(r"&&|\|\|?|;", str(scripts[name])):
             with suppress(ValueError):
@@ -116,7 +117,7 @@ def _used(tree: Tree, manifest: dict[str, Any], command: str) -> dict[str, Any]:
     code = (path for path in tree.paths if path.endswith(SUFFIXES) and not re.search(r"^\.|eslint|^dist/", path))
     quoted = set(re.findall(r"""["']((?:@[\w.-]+/)?[\w.-]+)["'/]""", "\n".join(tree.texts(code).values())))
     named = quoted | set(re.findall(r"(?:@[\w.-]+/)?[\w.-]+", command))
-    return {name: wanted for name, wanted in _table(manifest, "devDependencies").items() if name in named}
+    return {name: wanted for name, wanted in table_at(manifest, "devDependencies").items() if name in named}
 
 
 def _lock(job: Job, recipe: Recipe, files: dict[str, str]) -> dict[str, str]:
@@ -140,7 +141,7 @@ def _lock(job: Job, recipe: Recipe, files: dict[str, str]) -> dict[str, str]:
 
 
 def _dependencies(manifest: dict[str, Any]) -> dict[str, Any]:
-    return {**_table(manifest, "dependencies"), **_table(manifest, "devDependencies")}
+    return {**table_at(manifest, "dependencies"), **table_at(manifest, "devDependencies")}
 
 
 def _manager(tree: Tree, lock: str, text: str) -> str:
@@ -176,8 +177,8 @@ def _for_install(tree: Tree, folder: str, in_workspace: bool) -> dict[str, Any]:
 def _setup_files(tree: Tree, command: str) -> tuple[str, ...]:
     """Files that the framework's settings tell it to load. They decide how the tests run."""
     settings = (path for path in tree.paths if re.search(r"jest|vite|mocha", path) and is_protected(path))
-    text = "\n".join([command, json.dumps(_table(_manifest(tree), "jest")), *tree.texts(settings).values()])
-    values = " ".join(map("".join, _SETUP_FILES.findall(text + json.dumps(_table(_manifest(tree), "mocha")))))
+    text = "\n".join([command, json.dumps(table_at(_manifest(tree), "jest")), *tree.texts(settings).values()])
+    values = " ".join(map("".join, _SETUP_FILES.findall(text + json.dumps(table_at(_manifest(tree), "mocha")))))
     names = {posixpath.normpath(name) for name in re.findall(r"[\w./-]+", values.replace("<rootDir>", "."))}
     return tuple(path for path in tree.paths if path in names or posixpath.splitext(path)[0] in names)
 
@@ -187,11 +188,6 @@ def _manifest(tree: Tree, folder: str = "") -> dict[str, Any]:
         found = json.loads("".join(tree.texts([posixpath.join(folder, _MANIFEST)]).values()))
         return found if isinstance(found, dict) else {}
     return {}
-
-
-def _table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
-    found = manifest.get(key)
-    return found if isinstance(found, dict) else {}
 
 
 def definitions(path: str, text: str) -> dict[str, Definition]:

@@ -14,6 +14,7 @@ from typing import Any
 from r2e_assets.errors import UserError
 from r2e_assets.files import read_files
 from r2e_assets.home import Home
+from r2e_assets.nested import value_at
 from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views
@@ -53,8 +54,10 @@ def ingest(home: Home, job: Path) -> Counter[str]:
             ):
                 counts["unfinished"] += 1
                 continue
-            digest = _at(_json(f"{folder}/lock.json"), "task", "digest")
-            task = identify(str(digest or ""), str(_at(result, "task_id", "path") or ""), str(result.get("task_name")))
+            digest = value_at(_json(f"{folder}/lock.json"), "task", "digest")
+            task = identify(
+                str(digest or ""), str(value_at(result, "task_id", "path") or ""), str(result.get("task_name"))
+            )
             row = {**_trial_row(folder, result), "task_id": task["task_id"], "content_hash": task.get("content_hash")}
             trials, test_runs = batch[task["repo"], task["pipeline"]]
             trials.append(row)
@@ -106,27 +109,27 @@ def _from_folder(home: Home, path: Path, digest: str, name: str) -> Row:
 
 
 def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
-    rewards = _at(result, "verifier_result", "rewards")
+    rewards = value_at(result, "verifier_result", "rewards")
     rewards = rewards if isinstance(rewards, dict) else {}
     reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
     if not isinstance(reward, int | float) or not math.isfinite(reward) or result.get("reward_valid") is False:
         reward = None
-    failure = [_at(result, "exception_info", key) for key in ("exception_type", "exception_message")]
+    failure = [value_at(result, "exception_info", key) for key in ("exception_type", "exception_message")]
     started, finished = _time(result.get("started_at")), _time(result.get("finished_at"))
     described = {
-        "model": _at(result, "agent_info", "model_info", "name"),
-        "run_id": _at(result, "config", "job_id"),
-        "sandbox": _at(result, "config", "environment", "type"),
-        "cost_usd": _at(result, "agent_result", "cost_usd"),
-        "input_tokens": _at(result, "agent_result", "n_input_tokens"),
-        "output_tokens": _at(result, "agent_result", "n_output_tokens"),
+        "model": value_at(result, "agent_info", "model_info", "name"),
+        "run_id": value_at(result, "config", "job_id"),
+        "sandbox": value_at(result, "config", "environment", "type"),
+        "cost_usd": value_at(result, "agent_result", "cost_usd"),
+        "input_tokens": value_at(result, "agent_result", "n_input_tokens"),
+        "output_tokens": value_at(result, "agent_result", "n_output_tokens"),
     }
     return {
         **well_typed(described),
         **(detail_columns(_details(f"{folder}/verifier")) if reward is not None else {}),
         "trial_id": str(result["id"]),
         "origin": "harbor",
-        "agent": str(_at(result, "agent_info", "name") or UNKNOWN),
+        "agent": str(value_at(result, "agent_info", "name") or UNKNOWN),
         "reward": reward,
         "error": None
         if reward is not None
@@ -168,12 +171,6 @@ def _json(path: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _time(text: Any) -> datetime | None:

@@ -98,7 +98,7 @@ def test_score_calls_no_model_unless_one_is_named(tmp_path):
     with serving(lambda request: (200, {"content": [{"text": '{"score": 1}'}]})) as server:
         env = {"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": server.url}
         assert (json.loads(cli("score", *files, env=env).stdout)["final_reward"], server.requests) == (0.9, [])
-        assert json.loads(cli("score", *files, "--llm", "anthropic/m", env=env).stdout)["final_reward"] == 0.95
+        assert json.loads(cli("score", *files, "--llm", "Anthropic/m", env=env).stdout)["final_reward"] == 0.95
     assert "R2E_W_SIM" in refusal("score", *files, env={"R2E_W_SIM": "inf"})
     assert "cannot read" in refusal("score", tmp_path / "absent", files[1])
     assert "at most 32 MB" in refusal("score", files[0], "/dev/zero")

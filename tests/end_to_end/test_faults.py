@@ -19,18 +19,8 @@ from tests.support.repos import calc_repo, many_prs
 
 
 def arguments(repo, *more):
-    return [
-        "generate",
-        "--repo",
-        str(repo),
-        "--pipeline",
-        "pr_diff",
-        "--sandbox",
-        "bubblewrap",
-        "--network",
-        "offline",
-        *more,
-    ]
+    options = ["--pipeline=pr_diff", "--sandbox=bubblewrap", "--network=offline"]
+    return ["generate", "--repo", str(repo), *options, *more]
 
 
 def processes_of(home):

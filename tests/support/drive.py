@@ -124,24 +124,8 @@ def shell(folder, script, sandbox="bubblewrap"):
 def harbor(dataset, agent, jobs):
     """Real Harbor's reward for each task, by id. The job is left in `jobs`."""
     need("docker", "harbor")
-    command = [
-        "harbor",
-        "run",
-        "-p",
-        dataset,
-        "-a",
-        agent,
-        "--env",
-        "docker",
-        "-o",
-        jobs,
-        "--job-name",
-        agent,
-        "-n",
-        "2",
-        "-y",
-        "-q",
-    ]
+    command = ["harbor", "run", "-p", dataset, "-a", agent, "--env=docker", "-o", jobs, "--job-name", agent]
+    command += ["-n", 2, "-y", "-q"]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
     results = [json.loads(path.read_text()) for path in Path(jobs, agent).glob("*/result.json")]
     assert results, done.stdout + done.stderr

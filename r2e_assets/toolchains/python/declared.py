@@ -15,6 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from r2e_assets.clients.git import Tree
+from r2e_assets.nested import table_at
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", "Pipfile.lock", *_LOCKS)
@@ -50,21 +51,21 @@ class Declared:
 def read_declared(tree: Tree) -> Declared:
     texts = tree.texts(path for path in tree.paths if path in _FILES or _REQUIREMENTS.fullmatch(path))
     pyproject = _toml(texts.get("pyproject.toml"))
-    project, poetry = _table(pyproject, "project"), _table(pyproject, "tool", "poetry")
+    project, poetry = table_at(pyproject, "project"), table_at(pyproject, "tool", "poetry")
     setup = texts.get("setup.py", "") + texts.get("setup.cfg", "")
-    build = _strings(_table(pyproject, "build-system").get("requires")) or ["setuptools"]
+    build = _strings(table_at(pyproject, "build-system").get("requires")) or ["setuptools"]
     build += ["wheel"] * any("setuptools" in each for each in build)
     build += ["editables"] * any(each.startswith(("hatchling", "pdm")) for each in build)
     build += [
         name for name in ("setuptools_scm", "pbr", "Cython") if re.search(rf"\b{name}\b", setup.replace("-", "_"))
     ]
     python = re.search(r"python_requires\s*=\s*['\"]?([<>=!~][^'\"\n]*)", setup)
-    poetry_python = str(_table(poetry, "dependencies").get("python", "")).replace("^", ">=")
+    poetry_python = str(table_at(poetry, "dependencies").get("python", "")).replace("^", ">=")
     installable = bool(
-        project or poetry or "setup.py" in texts or "[metadata]" in setup or _table(pyproject, "tool", "flit")
+        project or poetry or "setup.py" in texts or "[metadata]" in setup or table_at(pyproject, "tool", "flit")
     )
     own = [project.get(key) for key in ("name", "dependencies", "optional-dependencies", "dynamic")]
-    own += [poetry.get("dependencies"), poetry.get("extras"), _table(pyproject, "tool", "flit", "metadata")]
+    own += [poetry.get("dependencies"), poetry.get("extras"), table_at(pyproject, "tool", "flit", "metadata")]
     computed = not project or "dependencies" in str(project.get("dynamic"))
     return Declared(
         tests=_needs(texts, pyproject, _FOR_TESTS),
@@ -80,24 +81,24 @@ def read_declared(tree: Tree) -> Declared:
 
 
 def _needs(texts: Mapping[str, str], pyproject: dict[str, Any], names: tuple[str, ...]) -> Needs:
-    tool = _table(pyproject, "tool")
+    tool = table_at(pyproject, "tool")
     tox = _tox(texts, tool)
     names += tuple(tox["dependency_groups"])
     lines = _included(texts, "", tox["deps"], set())
     for name in names:
-        lines += _group(_table(pyproject, "dependency-groups"), name, set())
-        lines += _table(tool, "poetry", "group", name, "dependencies")
-        lines += _strings(_table(tool, "pdm", "dev-dependencies").get(name))
-        lines += _strings(_table(tool, "hatch", "envs", name).get("dependencies"))
+        lines += _group(table_at(pyproject, "dependency-groups"), name, set())
+        lines += table_at(tool, "poetry", "group", name, "dependencies")
+        lines += _strings(table_at(tool, "pdm", "dev-dependencies").get(name))
+        lines += _strings(table_at(tool, "hatch", "envs", name).get("dependencies"))
     if "dev" in names:
         pipfile = _toml(texts.get("Pipfile"))
         lines += [
-            *_table(tool, "poetry", "dev-dependencies"),
-            *_table(pipfile, "packages"),
-            *_table(pipfile, "dev-packages"),
+            *table_at(tool, "poetry", "dev-dependencies"),
+            *table_at(pipfile, "packages"),
+            *table_at(pipfile, "dev-packages"),
         ]
-        lines += _strings(_table(tool, "uv").get("dev-dependencies"))
-        lines += _strings(_table(tool, "hatch", "envs", "default").get("dependencies"))
+        lines += _strings(table_at(tool, "uv").get("dev-dependencies"))
+        lines += _strings(table_at(tool, "hatch", "envs", "default").get("dependencies"))
         for listed in re.findall(r"tests_require\s*=\s*\[([^\]]*)\]", texts.get("setup.py", "")):
             lines += re.findall(r"['\"]([^'\"]+)['\"]", listed)
     for path in filter(_REQUIREMENTS.fullmatch, texts):
@@ -112,7 +113,7 @@ def _needs(texts: Mapping[str, str], pyproject: dict[str, Any], names: tuple[str
 
 def _tox(texts: Mapping[str, str], tool: dict[str, Any]) -> dict[str, list[str]]:
     keys = ("deps", "extras", "dependency_groups")
-    found = {key: _strings(_table(tool, "tox", "env_run_base").get(key)) for key in keys}
+    found = {key: _strings(table_at(tool, "tox", "env_run_base").get(key)) for key in keys}
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     with suppress(configparser.Error):
         parser.read_string(texts.get("tox.ini", ""))
@@ -179,12 +180,6 @@ def _toml(text: str | None) -> dict[str, Any]:
         return tomllib.loads(text or "")
     except tomllib.TOMLDecodeError:
         return {}
-
-
-def _table(data: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
 
 
 def _strings(value: Any) -> list[str]:
