@@ -114,7 +114,8 @@ class TestConfig(Record):
     needs: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()  # empty for the whole suite
     hidden: dict[str, str] = Field(default_factory=dict)  # path to git mode
-    inline: dict[str, str] = Field(default_factory=dict)  # source path to the hidden tests that belong inside it
+    # From a source file's path to the hidden tests that belong inside it. None if the language keeps no tests there.
+    inline: dict[str, str] | None = None
     protect: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()

@@ -25,6 +25,8 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
             raise VerifierFault(f"the test runner {tool} is not installed")
     workspace.take_patch(config["protect"])
     workspace.add_hidden(config["hidden"])
+    if config["inline"] is not None and name != "cargo":
+        import_module("verifier.runners.cargo").put_back_inline_tests(run)
     script = runner.prepare(run) if runner else config["command"]
     stamps = [workspace.stamp(path) for path in config["targets"] if path in config["hidden"]]
 

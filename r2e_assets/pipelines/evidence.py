@@ -82,7 +82,8 @@ def fail_to_pass(
 ) -> tuple[TestConfig, dict[str, str]]:
     """Run once before the fix and twice after. Returns the task's test settings, and the tests that were unstable."""
     before = bench.run("before", config, hidden)
-    if _exit_code(before) == 0 and PASSED in before.tests.values():
+    outcomes = set(before.tests.values())
+    if _exit_code(before) == 0 and PASSED in outcomes and outcomes.isdisjoint(FAILURES):
         raise Skip("no_fail_to_pass", "the tests pass without the fix")
     first = bench.run("after", config, hidden, gold)
     if _exit_code(first) == _KILLED:
@@ -131,7 +132,7 @@ def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, b
         return set()
     settings = {path: mode for path, mode in config.hidden.items() if not is_test(path)}
     files = {path: content for path, content in hidden.items() if path in settings}
-    baseline = bench.run("baseline", config.but(targets=old, hidden=settings, inline={}), files)
+    baseline = bench.run("baseline", config.but(targets=old, hidden=settings, inline=config.inline and {}), files)
     return {test for test, outcome in baseline.tests.items() if outcome == PASSED and test not in before.tests}
 
 

@@ -155,7 +155,7 @@ def _test_paths(item: Item) -> list[str]:
 def _toolchain(context: Context[Any], item: Item) -> Toolchain:
     """By the tests that the change touches; failing that by its source, or by the repository as a whole."""
     base = context.tree(item.base)
-    for paths in (_test_paths(item), item.paths, list(base.paths)):
+    for paths in filter(None, (_test_paths(item), item.paths, list(base.paths))):
         if found := toolchains.choose(base, paths, context.plan.override):
             return found
     raise Skip("no_toolchain")

@@ -68,7 +68,7 @@ def task_files(
 def tests_files(kind: RewardKind, config: TestConfig | None, hidden: dict[str, bytes]) -> dict[str, bytes]:
     """The `tests` folder, without the oracle."""
     script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
-    files = {"test.sh": script.encode(), **_verifier(config.runner if config else None)}
+    files = {"test.sh": script.encode(), **_verifier(_runners(config))}
     if config:
         files["config.json"] = config.model_dump_json(indent=1).encode()
     # The suffix keeps a hidden .gitignore or conftest.py from acting on the dataset that holds it.
@@ -76,18 +76,22 @@ def tests_files(kind: RewardKind, config: TestConfig | None, hidden: dict[str, b
 
 
 def verifier_version(config: TestConfig | None) -> str:
-    return harbor_digest(_verifier(config.runner if config else None))[7:19]
+    return harbor_digest(_verifier(_runners(config)))[7:19]
+
+
+def _runners(config: TestConfig | None) -> tuple[str, ...]:
+    return (config.runner, *["cargo"] * (config.inline is not None)) if config else ()
 
 
 @cache
-def _verifier(runner: str | None) -> dict[str, bytes]:
+def _verifier(runners: tuple[str, ...]) -> dict[str, bytes]:
     """Only the modules that this kind of task runs."""
     root = package_files("verifier")
     names = [*_SHARED_MODULES, *_DIFF_MODULES]
-    if runner:
+    if runners:
         names = [each.name for each in root.iterdir() if each.name.endswith(".py") and each.name not in _DIFF_MODULES]
         parts = [each.name for each in (root / "runners").iterdir() if each.is_file()]
-        names += [f"runners/{name}" for name in parts if name == "__init__.py" or runner in name]
+        names += [f"runners/{name}" for name in parts if any(each in name for each in ("__init__", *runners))]
     return {f"verifier/{name}": (root / name).read_bytes() for name in sorted(names)}
 
 

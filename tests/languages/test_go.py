@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from tests.support.drive import harbor
-from tests.support.languages import graded
+from tests.support.drive import harbor, need
+from tests.support.languages import graded, project, with_override
 from verifier.runners import gotest
 from verifier.test_reward import merge
 
@@ -101,6 +101,15 @@ def test_a_cheat_scores_zero(task, cheat):
 def test_harbor_agrees_on_the_official_image(task, tmp_path):
     assert (task.made.task / "environment/Dockerfile").read_text().startswith("FROM golang:1.")
     assert harbor(task.made.out, "oracle", tmp_path) == {task.made.task.name: 1}
+
+
+@pytest.mark.parametrize("override", ["", 'test = "cd inner && go test -count=1 ./..."'])
+def test_a_module_below_the_top_is_tested_from_its_own_folder(tmp_path, override):
+    need("go")
+    base, change = ({f"inner/{path}": text for path, text in files.items()} for files in (BASE, CHANGE))
+    base |= {"go.mod": "module example.test/top\n\ngo 1.21\n", "top.go": "package top\n"}
+    made = with_override(project(tmp_path / "calc", base, change), override)
+    assert made.config["fail_to_pass"] == [f"{PACKAGE}::TestAdd", f"{PACKAGE}::TestAdd/two_and_three"]
 
 
 def test_parser_passes_only_what_started_in_a_package_that_finished():

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.drive import generate, harbor, need
-from tests.support.languages import graded, project
+from tests.support.languages import graded, project, with_override
 from tests.support.repos import MESSAGE, Repo
 from verifier.runners import jest
 from verifier.test_reward import merge
@@ -113,10 +113,7 @@ def test_an_override_that_calls_a_package_script_is_still_graded_test_by_test(tm
     need("node")
     base, change = files("mocha")
     base["package.json"] = manifest(FRAMEWORKS["mocha"][0], "mocha --bail")
-    (tmp_path / "override.toml").write_text('test = "npm test"')
-    made = generate(
-        project(tmp_path / "calc", base, change), "commit_runtime", override=str(tmp_path / "override.toml")
-    )
+    made = with_override(project(tmp_path / "calc", base, change), 'test = "npm test"')
     assert made.config["fail_to_pass"] == [f"{SPEC}::calc > adds"]
 
 
@@ -150,6 +147,10 @@ LOCKS = {
     ),
     "yarn.lock": '# yarn lockfile v1\n\n"is-number@>=6":\n  version "6.0.0"\n'
     '  resolved "REGISTRY/is-number/-/is-number-6.0.0.tgz"\n',
+    "yarn.lock of Yarn 4": """
+__metadata: {version: 8, cacheKey: 10c0}
+"is-number@npm:>=6": {version: 6.0.0, resolution: "is-number@npm:6.0.0", languageName: node, linkType: hard}
+""",
     "pnpm-lock.yaml": f"""
 lockfileVersion: '9.0'
 settings: {{autoInstallPeers: true, excludeLinksFromLockfile: false}}
@@ -169,9 +170,25 @@ def test_the_lock_or_else_the_commits_date_decides_the_versions(tmp_path, lock):
     repo.clock = repo.clock if lock else 1_527_000_000  # May 2018, before 7.0.0
     base = {"package.json": manifest({"is-number": ">=6"}, "node --test"), "calc.js": BUGGY, SPEC: start}
     registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip().rstrip("/")
-    repo.commit("Start", base | ({lock: LOCKS[lock].replace("REGISTRY", registry)} if lock else {}))
+    repo.commit("Start", base | ({lock.split()[0]: LOCKS[lock].replace("REGISTRY", registry)} if lock else {}))
     repo.commit(MESSAGE, {"calc.js": FIXED, SPEC: start + NEW})
     assert generate(repo, "commit_runtime").config["pass_to_pass"] == [f"{SPEC}::has 6.0.0"]
+
+
+def test_a_workspaces_packages_find_each_others_patched_source(tmp_path):
+    need("node")
+    spec, start = f"packages/app/{SPEC}", f'const {{ it }} = require("node:test"), calc = require("sums");\n{ASSERT}'
+    base = {
+        "package.json": manifest({}, "node --test", private=True, workspaces=["packages/*"]),
+        "packages/sums/package.json": json.dumps({"name": "sums", "version": "1.0.0"}),
+        "packages/sums/index.js": BUGGY,
+        "packages/app/package.json": json.dumps({"name": "app", "version": "1.0.0", "dependencies": {"sums": "1"}}),
+        spec: start,
+    }
+    change = {"packages/sums/index.js": FIXED, spec: start + NEW}
+    assert generate(project(tmp_path / "calc", base, change), "commit_runtime").config["fail_to_pass"] == [
+        f"{spec}::adds"
+    ]
 
 
 def test_parser_reads_any_titles_and_survives_any_cut():

@@ -4,8 +4,8 @@ import pytest
 import tree_sitter_rust
 from tree_sitter import Language, Parser
 
-from tests.support.drive import harbor
-from tests.support.languages import graded
+from tests.support.drive import harbor, need, trial
+from tests.support.languages import graded, project, with_override
 from verifier.runners import cargo
 from verifier.runners.cargo_inline import restore, split
 from verifier.test_reward import merge
@@ -89,6 +89,24 @@ def test_a_cheat_scores_zero(task, cheat):
     result = task.attempt(CHEATS[cheat])
     assert "could not compile" not in result.log or "`tests` is defined multiple times" in result.log
     assert result.reward == 0
+
+
+def test_an_override_may_choose_the_features(tmp_path):
+    need("cargo")
+    base = {"Cargo.toml": PACKAGE.replace('itoa = "1"', "[features]\nmore = []"), "src/lib.rs": BUGGY + OLD}
+    change = {"src/lib.rs": FIXED + NEW.replace("fn adds", '#[cfg(feature = "more")] fn adds')}
+    made = with_override(project(tmp_path / "calc", base, change), 'test = "cargo test --features more"')
+    assert made.config["fail_to_pass"] == ["calc::lib::tests::adds"]
+
+
+def test_any_other_command_also_runs_the_hidden_inline_tests(tmp_path):
+    need("cargo")
+    old, new = (tests.partition("#[test]\nfn namesake")[0] for tests in (OLD, NEW))
+    base = {"Cargo.toml": PACKAGE.partition("[dependencies]")[0], "src/lib.rs": BUGGY + old}
+    repo = project(tmp_path / "calc", base, {"src/lib.rs": FIXED + new})
+    made = with_override(repo, 'test = "cargo check && cargo test --lib"')
+    assert trial(made.task, repo.patch({"src/lib.rs": BUGGY})).reward == 0
+    assert trial(made.task, repo.patch({"src/lib.rs": FIXED})).reward == 1
 
 
 def test_harbor_agrees_on_the_official_image(task, tmp_path):

@@ -44,3 +44,9 @@ def graded(new_home, path, tool, base, change, **settings):
         environment = Environment.read(made.task / "environment")
         with closing(open_sandbox("bubblewrap", home)) as sandbox, sandbox.image(environment) as image:
             yield Graded(repo, made, sandbox, image)
+
+
+def with_override(repo, toml):
+    override = repo.path.parent / "override.toml"
+    override.write_text(toml)
+    return generate(repo, "commit_runtime", override=str(override))

@@ -26,6 +26,8 @@ _CANARY = """
 #[test] fn _0{name}_eq() {{ assert_eq!(1, 2); }}
 #[test] fn _0{name}_ne() {{ assert_ne!(1, 1); }}
 """
+# This takes any attribute that a patch left dangling, which could otherwise switch a test off.
+_GUARD = "const _: () = ();\n"
 _DOC_CANARY = "#[cfg(doctest)]\n/// ```\n/// assert_eq!(1, 2);\n/// ```\nmod {name} {{}}\n"
 _HOLDS_TESTS = re.compile(r"(?m)^\s*#\[(\w+::)*(rs)?test\b")
 _TEST_BINARY = re.compile(r"(^|/)tests/[^/]+(/main)?\.rs$")
@@ -40,8 +42,7 @@ def prepare(run: Run) -> str:
         return str(config["command"])
     run.announce()
     canary = _CANARY.format(name=f"{run.canary}_below")
-    # The constant takes any attribute that a patch left dangling, which could otherwise switch a test off.
-    extras = Extras("const _: () = ();\n", canary, _CANARY.format(name=run.canary))
+    extras = Extras(_GUARD, canary, _CANARY.format(name=run.canary))
     paths = tracked(run, (".rs", "Cargo.toml"))
     packages = {owner(path, "Cargo.toml", paths) for path in config["targets"]}
     sources = [
@@ -49,12 +50,12 @@ def prepare(run: Run) -> str:
         for path in paths
         if path.endswith(".rs") and (not packages or owner(path, "Cargo.toml", paths) in packages)
     ]
-    base = _base_texts([path for path in sources if not is_protected(path, config["protect"])])
+    inline = _inline_tests(run, sources)
     examples = []
     for path in sources:
         old = new = workspace.read(path).decode(errors="surrogateescape")
-        if path in base:
-            tests = config["inline"][path] if path in config["inline"] else split(base[path])[1]
+        if path in inline:
+            tests = inline[path]
             if f"mod {DOC_PREFIX}" in tests and (not packages or path in config["targets"]):
                 tests += _DOC_CANARY.format(name=DOC_PREFIX + run.canary)
                 examples += re.findall(rf"(?m)^mod ({DOC_PREFIX}\w+)", tests)
@@ -67,6 +68,14 @@ def prepare(run: Run) -> str:
         json.dump({"words": words, "targets": config["targets"], "examples": examples}, file)
     run.env["RUST_BACKTRACE"] = "0"
     return f"python3 -IS {run.share('cargo_driver.py')} {run.scratch}/plan.json"
+
+
+def put_back_inline_tests(run: Run) -> None:
+    """For a command that another runner reads, so with no canary."""
+    for path, tests in _inline_tests(run, tracked(run, (".rs",))).items():
+        old = workspace.read(path).decode(errors="surrogateescape")
+        if old and (new := restore(old, tests, Extras(_GUARD))) != old:
+            workspace.write(path, new.encode(errors="surrogateescape"))
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
@@ -89,6 +98,13 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
             yield example[1] + example[2], status if believed else "failed"
         elif status != "passed" or test.rpartition(":")[0] in beside or test.startswith(below):
             yield test, status
+
+
+def _inline_tests(run: Run, sources: list[str]) -> dict[str, str]:
+    """What belongs inside each file that the patch may edit: the hidden tests, or else the base's."""
+    hidden = run.config["inline"]
+    base = _base_texts([path for path in sources if not is_protected(path, run.config["protect"])])
+    return {path: hidden[path] if path in hidden else split(text)[1] for path, text in base.items()}
 
 
 def _base_texts(paths: list[str]) -> dict[str, str]:

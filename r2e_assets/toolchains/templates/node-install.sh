@@ -8,6 +8,7 @@ pnpm install --frozen-lockfile --ignore-scripts --store-dir /tmp/npm-cache/pnpm 
 {% elif manager.startswith("yarn") %}
 yarn install --frozen-lockfile --ignore-scripts --ignore-engines --cache-folder /tmp/npm-cache/yarn
 {% elif manager %}
+export YARN_NPM_REGISTRY_SERVER=$(npm config get registry | sed 's|/$||') YARN_ENABLE_TELEMETRY=0
 YARN_NODE_LINKER=node-modules YARN_GLOBAL_FOLDER=/tmp/npm-cache/yarn yarn install --no-immutable --mode=skip-build
 {% else %}
 npm ci --ignore-scripts || npm ci --ignore-scripts --legacy-peer-deps
