@@ -84,6 +84,8 @@ def fail_to_pass(
     before = bench.run("before", config, hidden)
     outcomes = set(before.tests.values())
     if _exit_code(before) == 0 and PASSED in outcomes and outcomes.isdisjoint(FAILURES):
+        if _has_own_tests(bench, config, before, ["skipped"]):
+            raise TryAnother("no_fail_to_pass", "the change's tests are skipped", before.log)
         raise Skip("no_fail_to_pass", "the tests pass without the fix")
     first = bench.run("after", config, hidden, gold)
     if _exit_code(first) == _KILLED:
@@ -92,8 +94,9 @@ def fail_to_pass(
         raise TryAnother(BROKEN, "no test passes with the fix", first.log)
     if all(before.tests.get(test) == PASSED for test, outcome in first.tests.items() if outcome == PASSED):
         reason = BROKEN if "error" in first.tests.values() else "no_fail_to_pass"
-        # Another environment is worth a try only if what fails is the change's own tests.
-        kind = TryAnother if reason == BROKEN or _own_tests_fail(bench, config, first) else Skip
+        # Another environment is worth a try only if what does not pass is the change's own tests.
+        own = config.runner != "pytest" or _has_own_tests(bench, config, first, [*FAILURES, "skipped"])
+        kind = TryAnother if reason == BROKEN or own else Skip
         raise kind(reason, "the tests that fail without the fix fail with it too", first.log)
 
     config = config.but(deselect=tuple(test for test, outcome in first.tests.items() if outcome == "timeout"))
@@ -114,11 +117,12 @@ def fail_to_pass(
     return config.but(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(kept)), unstable
 
 
-def _own_tests_fail(bench: Bench, config: TestConfig, run: Trial) -> bool:
+def _has_own_tests(bench: Bench, config: TestConfig, run: Trial, outcomes: Sequence[str]) -> bool:
+    """Whether a test that the change touches has one of these outcomes."""
     item = bench.item
     touched = bench.context.mirror.diff(item.base, item.head, config.hidden).decode(errors="replace")
-    names = (test.partition("[")[0].split("::") for test, outcome in run.tests.items() if outcome in FAILURES)
-    return config.runner != "pytest" or any(name in touched for parts in names for name in parts[1:])
+    names = (test.partition("[")[0].split("::") for test, outcome in run.tests.items() if outcome in outcomes)
+    return any(name in touched for parts in names for name in parts[1:])
 
 
 def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, bytes], before: Trial) -> set[str]:

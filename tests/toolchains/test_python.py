@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from r2e_assets.clients.git import Mirror, Tree
+from r2e_assets.sandbox import runtimes
 from r2e_assets.toolchains.python.declared import read_declared
 from tests.support.drive import generate, need, shell, sql, trial
 from tests.support.loopback import serving
@@ -139,6 +140,22 @@ def test_the_version_that_works_is_locked_and_a_later_release_changes_nothing(tm
         released["3"] = "2026-12-01"
         (home.cache / "environments").unlink()  # so that it is built anew
         assert trial(task, agent="oracle").reward == 1
+
+
+def test_a_new_test_that_is_skipped_gets_the_dependency_that_its_change_declares(tmp_path):
+    tests = NEW_TESTS.replace("def test_add():", 'def test_add():\n    __import__("pytest").importorskip("six")')
+    change = {"tests/test_calc.py": tests, "test-requirements.txt": "six"}
+    made = generate(calc_repo(tmp_path, change=change), "commit_runtime")
+    assert made.config["fail_to_pass"] == ["tests/test_calc.py::test_add"]
+
+
+def test_a_new_test_that_is_skipped_gets_a_newer_python(tmp_path):
+    if not runtimes.prefix("python", "3.13"):
+        need("python3.13 from pyenv or uv")
+    mark = 'import sys, pytest\n@pytest.mark.skipif(sys.version_info < (3, 13), reason="")\n'
+    change = {"tests/test_calc.py": NEW_TESTS.replace("def test_add", f"{mark}def test_add")}
+    made = generate(calc_repo(tmp_path, change=change), "commit_runtime")
+    assert made.config["fail_to_pass"] == ["tests/test_calc.py::test_add"]
 
 
 def test_commits_share_an_environment(tmp_path):

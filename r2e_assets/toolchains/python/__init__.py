@@ -45,6 +45,7 @@ def setups(job: Job) -> Iterator[Callable[[], Setup]]:
     yield partial(attempt, declared.development, year, [then + timedelta(days=1)])
     if (newer := read_declared(job.head)) != declared:  # the change itself may add a dependency
         yield partial(_locked, job, job.head, newer, newer.tests, year, [then + timedelta(days=1)])
+    yield partial(attempt, declared.tests, job.date.year + 1, [then + timedelta(days=1)])  # tests for the newest Python
     for needs in (declared.tests, declared.development):
         unpinned = Needs(tuple(map(_unpinned, needs.requirements)), needs.extras)
         yield partial(attempt, unpinned, _DEFAULT_YEAR, [None])
