@@ -4,7 +4,7 @@ import pytest
 import tree_sitter_rust
 from tree_sitter import Language, Parser
 
-from tests.support.drive import harbor, need, trial
+from tests.support.drive import generate, harbor, need, trial
 from tests.support.languages import graded, project, with_override
 from verifier.runners import cargo
 from verifier.runners.cargo_inline import restore, split
@@ -107,6 +107,21 @@ def test_any_other_command_also_runs_the_hidden_inline_tests(tmp_path):
     made = with_override(repo, 'test = "cargo check && cargo test --lib"')
     assert trial(made.task, repo.patch({"src/lib.rs": BUGGY})).reward == 0
     assert trial(made.task, repo.patch({"src/lib.rs": FIXED})).reward == 1
+
+
+def test_a_target_with_no_harness_is_one_test_that_an_early_exit_fails(tmp_path):
+    need("cargo")
+    manifest = PACKAGE.partition("[dependencies]")[0] + '[[test]]\nname = "table"\nharness = false\n'
+    program = "fn main() {\n    assert_eq!(std::env::args().count(), 1);\n    assert_eq!(calc::add(2, 0), 2);\n}\n"
+    base = {"Cargo.toml": manifest, "src/lib.rs": BUGGY, "tests/table.rs": program}
+    repo = project(tmp_path, base, {"src/lib.rs": FIXED, "tests/table.rs": program.replace("0), 2", "3), 5")})
+    made = generate(repo, "commit_runtime")
+    assert made.config["fail_to_pass"] == ["calc::test/table::main"]
+    handler = 'extern "C" { fn atexit(f: extern "C" fn()); fn _exit(c: i32); }'
+    handler += 'extern "C" fn ok() { unsafe { _exit(0) } }'
+    for body in ("std::process::exit(0)", f"{handler} unsafe {{ atexit(ok) }}; a - b"):
+        result = trial(made.task, repo.patch({"src/lib.rs": BUGGY.replace("a - b", body)}))
+        assert (result.reward, result.tests) == (0, {"calc::test/table::main": "failed"})
 
 
 def test_harbor_agrees_on_the_official_image(task, tmp_path):

@@ -14,7 +14,7 @@ from typing import Iterator
 from verifier import workspace
 from verifier.paths import is_protected, is_test, owner
 from verifier.runners import Run, announced, tracked
-from verifier.runners.cargo_inline import DOC_PREFIX, Extras, restore, split
+from verifier.runners.cargo_inline import DOC_PREFIX, Extras, restore, split, watched
 
 NAME = "cargo"
 HAS_CANARY = True
@@ -51,7 +51,7 @@ def prepare(run: Run) -> str:
         if path.endswith(".rs") and (not packages or owner(path, "Cargo.toml", paths) in packages)
     ]
     inline = _inline_tests(run, sources)
-    examples = []
+    examples, programs = [], []
     for path in sources:
         old = new = workspace.read(path).decode(errors="surrogateescape")
         if path in inline:
@@ -60,12 +60,15 @@ def prepare(run: Run) -> str:
                 tests += _DOC_CANARY.format(name=DOC_PREFIX + run.canary)
                 examples += re.findall(rf"(?m)^mod ({DOC_PREFIX}\w+)", tests)
             new = restore(old, tests, extras)
+        elif _is_program(path, old, paths):
+            new = watched(old, run.canary)
+            programs.append(os.path.join(workspace.ROOT, path))
         elif is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
             new += canary
         if old and new != old:
             workspace.write(path, new.encode(errors="surrogateescape"))
     with open(f"{run.scratch}/plan.json", "w") as file:
-        json.dump({"words": words, "targets": config["targets"], "examples": examples}, file)
+        json.dump({"words": words, "targets": config["targets"], "examples": examples, "programs": programs}, file)
     run.env["RUST_BACKTRACE"] = "0"
     return f"python3 -IS {run.share('cargo_driver.py')} {run.scratch}/plan.json"
 
@@ -80,13 +83,18 @@ def put_back_inline_tests(run: Run) -> None:
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
     """A pass counts only beside a canary, or below one in a module of tests. Any other may be the patch's own."""
-    canary, binary, results = announced(report), "", []
+    canary, binary, returned, results = announced(report), "", None, []
     lines = report.decode(errors="replace").split("\n")
     for line in lines:
         if line.startswith("binary "):
             binary = line[7:]
         elif line == "broken":
             yield binary, "error"
+        elif line.startswith("exit "):  # of a program, which must also have come to the end of `main`
+            yield f"{binary}::{canary}", "failed"
+            yield f"{binary}::main", "passed" if line == "exit 0" and returned == binary else "failed"
+        elif line == f"ended {canary}":
+            returned = binary
         elif found := _RESULT.fullmatch(line):
             results.append((f"{binary}::{found[2]}", _OUTCOMES[found[1]]))
     beside = {test.rpartition(":")[0] for test, _ in results if canary in test}
@@ -98,6 +106,14 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
             yield example[1] + example[2], status if believed else "failed"
         elif status != "passed" or test.rpartition(":")[0] in beside or test.startswith(below):
             yield test, status
+
+
+def _is_program(path: str, text: str, paths: list[str]) -> bool:
+    """A test target that has its own `main` in place of the harness."""
+    if not _TEST_BINARY.search(path) or _HOLDS_TESTS.search(text) or not re.search(r"(?m)^(pub )?fn main\(\)", text):
+        return False
+    manifest = workspace.read(os.path.join(owner(path, "Cargo.toml", paths), "Cargo.toml"))
+    return bool(re.search(rb"harness\s*=\s*false", manifest))
 
 
 def _inline_tests(run: Run, sources: list[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any, Iterator
 _LIBRARIES = {"lib", "rlib", "dylib", "cdylib", "staticlib", "proc-macro"}
 
 
-def main(words: list[str], targets: list[str], examples: list[str]) -> int:
+def main(words: list[str], targets: list[str], examples: list[str], programs: list[str]) -> int:
     cut = words.index("--") if "--" in words else len(words)
     flags = [word for word in words[:cut] if word not in ("--workspace", "--all", "--all-targets", "--tests")]
     described = subprocess.run(["cargo", "metadata", "--no-deps", "--format-version=1"], stdout=subprocess.PIPE)
@@ -24,7 +24,7 @@ def main(words: list[str], targets: list[str], examples: list[str]) -> int:
             touched.setdefault(max(folders, key=len), []).append(path)
     report, status = os.environ["R2E_REPORT"], 0
     for folder, paths in sorted(touched.items()):
-        for name, selection in _binaries(packages[folder]["targets"], paths):
+        for name, selection, root in _binaries(packages[folder]["targets"], paths):
             if name == "doc" and not examples:
                 continue
             _say(report, f"binary {packages[folder]['name']}::{name}")
@@ -33,12 +33,17 @@ def main(words: list[str], targets: list[str], examples: list[str]) -> int:
                 _say(report, "broken")
                 status = status or 1
                 continue
+            if root in programs:
+                code = subprocess.call(command)
+                _say(report, f"exit {code}")
+                status = code or status
+                continue
             filters = examples if name == "doc" else []
             status = subprocess.call([*command, "--", "--logfile", report, *words[cut + 1 :], *filters]) or status
     return status
 
 
-def _binaries(targets: list[dict[str, Any]], paths: list[str]) -> Iterator[tuple[str, list[str]]]:
+def _binaries(targets: list[dict[str, Any]], paths: list[str]) -> Iterator[tuple[str, list[str], str]]:
     """Those that these files can be part of, or all of them."""
     roots = {target["src_path"] for target in targets if target["kind"] == ["test"]}
     modules = [path for path in paths if path not in roots]
@@ -47,11 +52,11 @@ def _binaries(targets: list[dict[str, Any]], paths: list[str]) -> Iterator[tuple
         beside = any(path.startswith(f"{os.path.dirname(root)}/") for path in modules)
         if not paths or root in paths or beside:
             if target["test"] and kind in ("bin", "test"):
-                yield f"{kind}/{name}", [f"--{kind}={name}"]
+                yield f"{kind}/{name}", [f"--{kind}={name}"], root
             if target["test"] and kind in _LIBRARIES:
-                yield "lib", ["--lib"]
+                yield "lib", ["--lib"], root
             if target["doctest"] and kind in _LIBRARIES:
-                yield "doc", ["--doc"]
+                yield "doc", ["--doc"], root
 
 
 def _say(report: str, line: str) -> None:

@@ -152,14 +152,15 @@ def _examples(source: str) -> Iterator[str]:
         for fence, kind, code in _EXAMPLE.findall(re.sub(r"(?m)^[ \t]*//[/!] ?", "", comment)):
             if _RUST_FENCE.fullmatch(kind):
                 name = DOC_PREFIX + hashlib.sha256(code.encode(errors="replace")).hexdigest()[:10]
-                lines = f"{fence}{kind}\n{_watched(code, name)}{fence}".split("\n")
+                lines = f"{fence}{kind}\n{watched(code, name, 'should_panic' in kind)}{fence}".split("\n")
                 yield "".join(["#[cfg(doctest)]\n", *(f"/// {line}\n" for line in lines), f"mod {name} {{}}\n"])
 
 
-def _watched(code: str, name: str) -> str:
-    """rustdoc goes by the exit code. This guard reports that the example ended, which `exit` would not let it do."""
+def watched(code: str, name: str, panics: bool = False) -> str:
+    """For code that is judged by its exit code. This guard reports a proper end, which `exit` prevents."""
     guard = (
         "struct R2e; impl ::std::ops::Drop for R2e { fn drop(&mut self) {"
+        f" if ::std::thread::panicking() != {str(panics).lower()} {{ return }}"
         f' let _ = ::std::env::var("R2E_REPORT").map(|to| ::std::fs::write(to, "ended {name}\\n")); }} }}'
         " let _r2e = R2e;"
     )
