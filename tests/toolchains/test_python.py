@@ -176,7 +176,7 @@ def test_an_override_supplies_the_commands_and_its_makefile_cannot_be_emptied(tm
     )
     home.overrides.mkdir()
     (home.overrides / f"local__{tmp_path.name.strip('_')}.toml").write_bytes(
-        b'\xef\xbb\xbfInstall = "pip install -q six"\r\ntest = "make test"\r\n'
+        b'\xef\xbb\xbfInstall = "pip install -q six"\r\ntest = "make test"\r\nsystem-packages = ["make"]\r\n'
     )
     made = generate(repo, "commit_runtime")
     assert made.config["fail_to_pass"] == ["tests/test_calc.py::test_add"]
