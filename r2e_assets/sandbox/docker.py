@@ -12,7 +12,7 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound
 
 from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import read_files
+from r2e_assets.files import digest, is_locked, read_files
 from r2e_assets.home import Home
 from r2e_assets.sandbox.base import (
     BUILD_TIMEOUT_SEC,
@@ -53,6 +53,12 @@ class Docker(Sandbox):
             raise UserError("no Docker daemon answers: start one, or set DOCKER_HOST") from None
         self._offered: dict[str, bool] = {}
         self._dependencies: dict[str, Exception | None] = {}
+        # A task's image is named after its process's scratch folder, so that a killed process's can be told.
+        ours = f"{TASK_IMAGES}:{digest(home.root)}."
+        self._prefix = f"{ours}{home.new_scratch().parent.name}."
+        for tag in self._tags(TASK_IMAGES):
+            if tag.startswith(ours) and not is_locked(home.scratch_root / tag.split(".")[1]):
+                self._remove(tag)
 
     def offers(self, runtime: str, version: str, image: str) -> bool:
         with self._locks[image], _daemon():
@@ -132,7 +138,7 @@ class Docker(Sandbox):
                     self._dependencies[key] = error
         if failure := self._dependencies[key]:
             raise failure
-        return self._build_stage(environment, f"{TASK_IMAGES}:{uuid.uuid4().hex}", None)
+        return self._build_stage(environment, f"{self._prefix}{uuid.uuid4().hex}", None)
 
     def _build_stage(self, environment: Environment, tag: str, target: str | None) -> str:
         log = ""
@@ -167,11 +173,14 @@ class Docker(Sandbox):
 
     def remove_all(self) -> int:
         """Every image that r2e built on this daemon."""
-        with _daemon():
-            images = [each for name in (TASK_IMAGES, DEPENDENCY_IMAGES) for each in self.api.images(name)]
-        for tag in (tag for image in images for tag in image["RepoTags"] if tag.startswith("r2e-")):
+        tags = [*self._tags(TASK_IMAGES), *self._tags(DEPENDENCY_IMAGES)]
+        for tag in tags:
             self._remove(tag)
-        return len(images)
+        return len(tags)
+
+    def _tags(self, name: str) -> list[str]:
+        with _daemon():
+            return [tag for image in self.api.images(name) for tag in image["RepoTags"] or () if tag.startswith(name)]
 
     def _has(self, image: str) -> bool:
         try:

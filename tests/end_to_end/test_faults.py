@@ -12,9 +12,9 @@ import dagster as dg
 import duckdb
 
 from r2e_assets.errors import Fault
-from r2e_assets.files import read_files
+from r2e_assets.files import digest, read_files
 from r2e_assets.sandbox.bubblewrap import Bubblewrap
-from tests.support.drive import R2E, cli, generate, refusal, sql
+from tests.support.drive import R2E, cli, generate, need, refusal, sql
 from tests.support.repos import calc_repo, many_prs
 
 
@@ -64,6 +64,18 @@ def test_a_rerun_after_kills_gives_the_same_tasks_and_leaves_nothing_behind(tmp_
         assert all(run.is_finished for run in instance.get_runs())
     assert not processes_of(home)
     assert len(list(home.scratch_root.iterdir())) <= 1  # this process's own
+
+
+def test_a_rerun_removes_the_docker_images_of_a_killed_run(tmp_path, home):
+    need("docker")
+    repo, more = calc_repo(tmp_path), ["--pipeline=commit_runtime", "--sandbox=docker", "--jobs=1"]
+    listing = ["docker", "images", "-q", f"r2e-task:{digest(home.root)}.*"]
+    with subprocess.Popen([*R2E, *arguments(repo, *more)], stderr=subprocess.DEVNULL) as process:
+        while not subprocess.check_output(listing):
+            assert process.poll() is None
+        process.kill()
+    cli(*arguments(repo, *more))
+    assert subprocess.check_output(listing) == b""
 
 
 def test_ctrl_c_ends_the_run_with_one_line(tmp_path, home):
