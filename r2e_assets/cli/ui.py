@@ -1,6 +1,7 @@
 """`r2e ui`."""
 
 import os
+import signal
 import socket
 import sys
 from argparse import ArgumentParser, Namespace
@@ -34,4 +35,6 @@ def run(args: Namespace) -> int:
     # It starts the daemon too, which backfills, the sensor and the schedule need.
     command = [sys.executable, "-m", "dagster", "dev", "-m", "r2e_assets.defs.definitions"]
     command += [f"--host={args.host}", f"--port={args.port}", "--log-level=warning", "--code-server-log-level=warning"]
+    # A background job ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, env)
