@@ -4,6 +4,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,18 +131,13 @@ class Bubblewrap(Sandbox):
             if not self._overlays:
                 mounts = [self._copied(mount, stack) for mount in mounts]
             # The values go through a descriptor, since a command line is public and a judge's key may be among them.
-            settings = stack.enter_context(open(os.memfd_create("settings"), "w+"))
+            settings = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._etc.parent))
             settings.writelines(f"--setenv\0{name}\0{value}\0" for name, value in env.items())
             settings.seek(0)
             command = namespaces.command(self._bwrap, mounts, system.masks, network)
+            command += ["--args", str(settings.fileno())]
             # The first byte of output shows that the sandbox started.
-            command += [
-                "--args",
-                str(settings.fileno()),
-                "bash",
-                "-c",
-                f"ulimit -c 0 -f {_MAX_FILE_KB}; echo; {script}",
-            ]
+            command += ["bash", "-c", f"ulimit -c 0 -f {_MAX_FILE_KB}; echo; {script}"]
             limits = watch.Limits(seconds, MEMORY_MB, PROCESSES)
             done = watch.run(command, limits, env={"PATH": os.defpath}, pass_fds=[settings.fileno()], umask=0o022)
         if done.output.startswith((b"bwrap:", b"setpriv:")) or (done.code < 0 and not done.stopped):

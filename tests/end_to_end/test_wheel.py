@@ -28,26 +28,18 @@ def test_demo_and_ui_from_the_wheel():
         uv = partial(subprocess.run, cwd=folder, check=True)
         uv([find_uv_bin(), "build", "-q", "--wheel", "-o", ".", ROOT])
         uv([find_uv_bin(), "venv", "-q", "-p", python, "env"])
-        uv(
-            [
-                find_uv_bin(),
-                "pip",
-                "install",
-                "-q",
-                "-p",
-                "env",
-                "-c",
-                ROOT / "constraints.txt",
-                *Path(folder).glob("*.whl"),
-            ]
-        )
+        (wheel,) = Path(folder).glob("*.whl")
+        uv([find_uv_bin(), "pip", "install", "-q", "-p", "env", "-c", ROOT / "constraints.txt", wheel])
         env = {"PATH": os.defpath, "HOME": folder, "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
         as_user = {"cwd": folder, "env": env, **user}
         assert json.loads(subprocess.check_output(["env/bin/r2e", "demo", "--json"], **as_user))["verified"] == 10
         port = free_port()
-        with running("env/bin/r2e", "ui", "--port", port, port=port, **as_user):
+        in_background = ["env", "--ignore-signal=INT"]
+        with running(*in_background, "env/bin/r2e", "ui", "--port", port, port=port, **as_user) as ui:
             query = {"query": "{assetNodes {assetKey {path}}}"}
             nodes = wait_for(
                 lambda: requests.post(f"http://127.0.0.1:{port}/graphql", json=query).json()["data"]["assetNodes"]
             )
+            ui.terminate()
+            ui.wait(60)
     assert {"raw_prs", "resolution_rates"} <= {node["assetKey"]["path"][0] for node in nodes}
