@@ -6,10 +6,11 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound
+from docker.utils.socket import STDOUT, frames_iter
 
 from r2e_assets.errors import Fault, UserError
 from r2e_assets.files import digest, is_locked, read_files
@@ -25,6 +26,7 @@ from r2e_assets.sandbox.base import (
     setup_failure,
 )
 from r2e_assets.sandbox.environment import Environment
+from r2e_assets.templating import render
 from verifier.watch import MAX_OUTPUT_BYTES, Finished
 
 TASK_IMAGES, DEPENDENCY_IMAGES = "r2e-task", "r2e-dependencies"
@@ -67,28 +69,32 @@ class Docker(Sandbox):
             return self._offered[image]
 
     def run(self, image: str, command: Command) -> Finished:
-        with _daemon(), self._container(image, command.network) as container:
-            folders = {"/logs": command.logs, **command.inputs}
-            files = {
-                f"{top[1:]}/{name}": data for top, each in folders.items() for name, data in read_files(each).items()
-            }
-            self.api.put_archive(container, "/", _tar(files, ["logs/verifier", "logs/artifacts"]))
-            script = ["timeout", "-k", "2", str(command.seconds), "bash", "-c", command.script]
-            execution = self.api.exec_create(container, script, environment=dict(command.env), workdir="/workspace")
-            output = bytearray()
-            with closing(self.api.exec_start(execution, stream=True)) as stream:
-                for chunk in stream:
-                    output += chunk
-                    del output[:-MAX_OUTPUT_BYTES]
-            code = self.api.exec_inspect(execution)["ExitCode"]
-            if code is None:
-                raise Fault("Docker failed: the command's output ended before the command did")
-            self._copy_logs(container, command.logs)
-        return Finished(code, bytes(output), "time" if code == _TIMED_OUT else "")
+        """All goes through the container's own streams, since Docker starts a process for each copy or exec."""
+        folders = {"/logs": command.logs, **command.inputs}
+        files = {f"{top[1:]}/{name}": data for top, each in folders.items() for name, data in read_files(each).items()}
+        inputs = _tar(files, ["logs/verifier", "logs/artifacts"])
+        script = render(__package__, "container.sh", command=command, size=len(inputs), max_bytes=MAX_LOG_FILE_BYTES)
+        result, output = bytearray(), bytearray()
+        with _daemon(), self._container(image, command.network) as socket:
+            getattr(socket, "_sock", socket).sendall(script.encode() + b"\0" + inputs)
+            for stream, chunk in frames_iter(socket, tty=False):
+                kept, most = (result, 2 * MAX_LOG_FILE_BYTES) if stream == STDOUT else (output, MAX_OUTPUT_BYTES)
+                kept += chunk
+                del kept[:-most]
+            logs, _, status = result.rpartition(b" status ")
+            if not status.strip().isdigit():
+                raise Fault(
+                    f"Docker failed: a container ended before its command did\n{output.decode(errors='replace')}"
+                )
+            if len(logs) < MAX_LOG_FILE_BYTES:
+                with tarfile.open(fileobj=io.BytesIO(logs)) as tar:
+                    plain = [each.replace(name=each.name.removeprefix("logs/")) for each in tar if each.isfile()]
+                    tar.extractall(command.logs, plain, filter="data")
+        return Finished(int(status), bytes(output), "time" if int(status) == _TIMED_OUT else "")
 
     @contextmanager
-    def _container(self, image: str, network: bool) -> Iterator[str]:
-        """It lives while we hold its standard input, so none is left behind however this process ends."""
+    def _container(self, image: str, network: bool) -> Iterator[Any]:
+        """Yields its streams. It runs the script that it is sent, which keeps keys out of the container's settings."""
         limits = self.api.create_host_config(
             auto_remove=True,
             network_mode=self._online if network else "none",
@@ -98,30 +104,18 @@ class Docker(Sandbox):
             security_opt=["no-new-privileges"],
             log_config={"type": "none"},
         )
-        # The shell reaps orphans as process 1.
-        lifeline = ["bash", "-c", "read -r _"]
-        created = self.api.create_container(
-            image, entrypoint=lifeline, stdin_open=True, host_config=limits, labels=["r2e"]
-        )
-        container = created["Id"]
+        shell = ["bash", "-c", 'read -rd "" script && eval "$script"']
+        container = self.api.create_container(
+            image, entrypoint=shell, stdin_open=True, host_config=limits, labels=["r2e"], network_disabled=not network
+        )["Id"]
         try:
-            socket = self.api.attach_socket(container, {"stdin": 1, "stream": 1})
+            socket = self.api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
             self.api.start(container)
         except BaseException:
             self.api.remove_container(container, force=True)
             raise
         with closing(socket._response):
-            yield container
-
-    def _copy_logs(self, container: str, logs: Path) -> None:
-        archive = io.BytesIO()
-        for chunk in self.api.get_archive(container, "/logs")[0]:
-            if archive.tell() + archive.write(chunk) > MAX_LOG_FILE_BYTES:
-                return
-        archive.seek(0)
-        with tarfile.open(fileobj=archive) as tar:
-            files = [member.replace(name=member.name.removeprefix("logs/")) for member in tar if member.isfile()]
-            tar.extractall(logs, files, filter="data")
+            yield socket
 
     def _build(self, environment: Environment) -> str:
         recipe = environment.recipe
