@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import selectors
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import time
 from typing import Any, NamedTuple, Sequence
 
 _POLL_SEC = 0.25
+_GATHER_MS, _TRICKLE_BYTES = 20, 16 << 10
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_REPORT_BYTES = 256 << 20
@@ -42,9 +44,12 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
         selector.register(process.stdout, selectors.EVENT_READ, output)
         if report_fd >= 0:
             selector.register(report_fd, selectors.EVENT_READ, report)
-        closed = False
+        hang_up, closed, chunk = select.poll(), False, b""
+        hang_up.register(process.stdout, 0)
         while not stopped:
-            ended = process.poll() is not None
+            if 0 < len(chunk) < _TRICKLE_BYTES:  # a runner writes for each test, and each waking here costs as much
+                hang_up.poll(_GATHER_MS)
+            ended, chunk = process.poll() is not None, b""
             ready = selector.select(0 if ended else 0.001 if closed else _POLL_SEC)
             for key, _ in ready:
                 chunk = os.read(key.fd, 1 << 16)
