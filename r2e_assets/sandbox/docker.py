@@ -60,6 +60,7 @@ class Docker(Sandbox):
         self._prefix = f"{ours}{home.new_scratch().parent.name}."
         for tag in self._tags(TASK_IMAGES):
             if tag.startswith(ours) and not is_locked(home.scratch_root / tag.split(".")[1]):
+                self._remove_unstarted(tag)
                 self._remove(tag)
 
     def offers(self, runtime: str, version: str, image: str) -> bool:
@@ -164,6 +165,13 @@ class Docker(Sandbox):
     def _remove(self, image: str) -> None:
         with suppress(DockerException, OSError):
             self.api.remove_image(image, force=True)
+
+    def _remove_unstarted(self, image: str) -> None:
+        """A container removes itself only once it has run."""
+        with suppress(DockerException, OSError):
+            for container in self.api.containers(filters={"status": "created", "label": "r2e"}, all=True):
+                if container["Image"] == image:
+                    self.api.remove_container(container, force=True)
 
     def remove_all(self) -> int:
         """Every image that r2e built on this daemon."""

@@ -66,16 +66,18 @@ def test_a_rerun_after_kills_gives_the_same_tasks_and_leaves_nothing_behind(tmp_
     assert len(list(home.scratch_root.iterdir())) <= 1  # this process's own
 
 
-def test_a_rerun_removes_the_docker_images_of_a_killed_run(tmp_path, home):
+def test_a_rerun_removes_the_docker_images_and_containers_of_a_killed_run(tmp_path, home):
     need("docker")
     repo, more = calc_repo(tmp_path), ["--pipeline=commit_runtime", "--sandbox=docker", "--jobs=1"]
-    listing = ["docker", "images", "-q", f"r2e-task:{digest(home.root)}.*"]
+    listing = ["docker", "images", "--format={{.Repository}}:{{.Tag}}", f"r2e-task:{digest(home.root)}.*"]
     with subprocess.Popen([*R2E, *arguments(repo, *more)], stderr=subprocess.DEVNULL) as process:
-        while not subprocess.check_output(listing):
+        while not (images := subprocess.check_output(listing).split()):
             assert process.poll() is None
         process.kill()
+    unstarted = subprocess.check_output(["docker", "create", "--label=r2e", images[0]]).strip()
     cli(*arguments(repo, *more))
     assert subprocess.check_output(listing) == b""
+    assert unstarted not in subprocess.check_output(["docker", "ps", "-aq", "--no-trunc"])
 
 
 def test_ctrl_c_ends_the_run_with_one_line(tmp_path, home):
