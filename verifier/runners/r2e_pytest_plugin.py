@@ -17,6 +17,7 @@ with open(__file__[: -len("py")] + "json") as _file:
 _CANARY = _settings.pop("canary")
 _report = os.open(os.environ.pop("R2E_REPORT"), os.O_WRONLY)
 _write, _dumps, _alarm, _pid = os.write, json.dumps, signal.alarm, os.getpid()  # tests mock such things
+_SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
 
@@ -115,6 +116,21 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     _alarm(0)
 
 
+def pytest_runtest_makereport(call: Any) -> None:
+    """Start a traceback at the project's own code. The thirty frames of pytest above it are slow to print."""
+    if call.excinfo and not call.excinfo.errisinstance(_SKIPS):
+        for at, entry in enumerate(call.excinfo.traceback):
+            if entry.frame.code.raw.co_filename.startswith(("/workspace/", __file__)):
+                call.excinfo.traceback = call.excinfo.traceback[at:]
+                break
+
+
+def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
+    """A pass is counted, but not printed."""
+    is_plain = report.when == "call" and not hasattr(report, "wasxfail") and not hasattr(report, "context")
+    return ("passed", "", "") if is_plain and report.passed else None
+
+
 def pytest_runtest_logreport(report: Any) -> Generator[None, None, None]:
     if os.getpid() == _pid:
         _record(report)
@@ -146,3 +162,5 @@ pytest.hookimpl(hookwrapper=True)(pytest_collection_modifyitems)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_logreport)
 pytest.hookimpl(tryfirst=True)(pytest_load_initial_conftests)
+pytest.hookimpl(tryfirst=True)(pytest_runtest_makereport)
+pytest.hookimpl(tryfirst=True)(pytest_report_teststatus)
