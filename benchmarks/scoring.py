@@ -66,7 +66,7 @@ def _as_process(work: Path, oracle: str, predicted: str, times: int = 21) -> flo
         (work / name).write_text(text)
     if not (work / "verifier").exists():
         write_files(work, tests_files("diff", None, {}))
-    code = 'import sys; sys.path.append("/tests"); from verifier.main import main; main("diff")'
+    code = 'import gc, sys; gc.disable(); sys.path.append("/tests"); from verifier.main import main; main("diff")'
     return _timed(work, [_PYTHON, "-ISBc", code], times)
 
 

@@ -33,6 +33,8 @@ def main(kind: str) -> None:
     if kind != "binary":
         _write("reward-details.json", _json(details))
     _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
+    sys.stdout.flush()
+    os._exit(0)  # tearing the interpreter down would take a tenth of the verifier's time
 
 
 def _read(name: str) -> bytes:

@@ -33,6 +33,7 @@ class Finished(NamedTuple):
 
 def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: bool = False, **popen: Any) -> Finished:
     """`report_fd` is read beside the output. A caller that `adopts` orphans has all of its descendants counted."""
+    strangers = set(os.listdir("/proc"))
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **popen
     )
@@ -64,7 +65,7 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
             now = time.monotonic()
             if now - checked >= _POLL_SEC:
                 checked = now
-                stopped = _over(limits, now - started, root)
+                stopped = _over(limits, now - started, _descendants(root, strangers))
             if len(report) > MAX_REPORT_BYTES:
                 stopped = "output"
         process.kill()
@@ -79,24 +80,25 @@ def end_descendants() -> None:
                 pass
         except ChildProcessError:
             return
-        for pid in _descendants(os.getpid()):
+        for pid in _descendants(os.getpid(), set()):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
 
-def _over(limits: Limits, seconds: float, root: int) -> str:
+def _over(limits: Limits, seconds: float, pages: dict[int, int]) -> str:
     if seconds > limits.seconds:
         return "time"
-    pages = _descendants(root)
     if len(pages) > limits.processes:
         return "processes"
     return "memory" if sum(pages.values()) * _PAGE > limits.memory_mb << 20 else ""
 
 
-def _descendants(root: int) -> dict[int, int]:
-    """The resident pages of each process below `root`."""
+def _descendants(root: int, strangers: set[str]) -> dict[int, int]:
+    """The resident pages of each process below `root`. `strangers` are older than it, and need not be read."""
+    names = set(os.listdir("/proc"))
+    strangers &= names  # the number of one that has ended may be given out again
     children: dict[int, list[tuple[int, int]]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
+    for name in filter(str.isdigit, names - strangers):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
             children.setdefault(int(fields[1]), []).append((int(name), int(fields[21])))

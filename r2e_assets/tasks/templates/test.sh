@@ -21,7 +21,7 @@ elif [[ -s $patch ]]; then
         echo 'verifier: the patch is too large or does not apply, and counts as no change'
 fi
 
-grade='import sys; sys.path.append("/tests"); from verifier.main import main; main("{{ kind }}")'
+grade='import gc, sys; gc.disable(); sys.path.append("/tests"); from verifier.main import main; main("{{ kind }}")'
 {% if kind == "diff" %}
 git diff-index --cached {{ diff_flags }} HEAD | python3 -ISBc "$grade"
 {% else %}
