@@ -19,6 +19,7 @@ NO_CONFIG = {
     "HOME": "/dev/null",
 }
 MAX_TEXT_CHARS = 200_000
+_KEPT_PACK_BYTES = 64 << 20
 _FIXED_AUTHOR = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -43,6 +44,7 @@ def git(*args: str | Path, data: bytes = b"", env: Mapping[str, str] = NO_CONFIG
 class Mirror:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._packs: dict[str, bytes] = {}  # a tree is packed to run its tests, and again to write its task
 
     def run(self, *args: str, data: bytes = b"", env: Mapping[str, str] = NO_CONFIG) -> bytes:
         return git("--git-dir", self.path, *args, data=data, env=env)
@@ -115,7 +117,10 @@ class Mirror:
     def pack(self, tree: str) -> bytes:
         """A pack of one tree, with no commit. Its bytes do not depend on how the mirror stores the objects."""
         flags = ("--revs", "--stdout", "-q", "--window=0", "--no-reuse-object", "--compression=1", "--threads=1")
-        return self.run("pack-objects", *flags, data=_lines([tree]))
+        pack = self._packs.get(tree) or self.run("pack-objects", *flags, data=_lines([tree]))
+        if len(pack) + sum(map(len, self._packs.copy().values())) <= _KEPT_PACK_BYTES:
+            self._packs[tree] = pack
+        return pack
 
     def tree_id(self, commit: str) -> str:
         return self.text("rev-parse", f"{commit}^{{tree}}")

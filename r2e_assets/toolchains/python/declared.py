@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -175,6 +176,7 @@ def _valid(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(found))
 
 
+@lru_cache(maxsize=8)  # neighbouring commits mostly have the same lock file, which is large
 def _toml(text: str | None) -> dict[str, Any]:
     try:
         return tomllib.loads(text or "")
