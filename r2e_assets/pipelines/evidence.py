@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from r2e_assets.errors import Fault, Skip
@@ -92,6 +93,9 @@ def fail_to_pass(
         raise Skip("tests_hit_limit", first.log.strip().rpartition("\n")[2], first.log)
     if PASSED not in first.tests.values():
         raise TryAnother(BROKEN, "no test passes with the fix", first.log)
+    config, first = _without_wreckers(bench, config, hidden, gold, first)
+    if config.deselect:
+        before = bench.run("before", config, hidden)
     if all(before.tests.get(test) == PASSED for test, outcome in first.tests.items() if outcome == PASSED):
         reason = BROKEN if "error" in first.tests.values() else "no_fail_to_pass"
         # Another environment is worth a try only if what does not pass is the change's own tests.
@@ -99,9 +103,10 @@ def fail_to_pass(
         kind = TryAnother if reason == BROKEN or own else Skip
         raise kind(reason, "the tests that fail without the fix fail with it too", first.log)
 
-    config = config.but(deselect=tuple(test for test, outcome in first.tests.items() if outcome == "timeout"))
+    unstable = dict.fromkeys(config.deselect, "breaks the tests after it")
+    unstable |= {test: outcome for test, outcome in first.tests.items() if outcome == "timeout"}
+    config = config.but(deselect=tuple(unstable))
     second = bench.run("after", config, hidden, gold)
-    unstable = dict.fromkeys(config.deselect, "timeout")
     for test in sorted((first.tests.keys() | second.tests.keys()) - unstable.keys()):
         one, other = first.tests.get(test, "missing"), second.tests.get(test, "missing")
         if one != other:
@@ -115,6 +120,24 @@ def fail_to_pass(
         fixed = fixed - _passed_on_the_base(bench, config, hidden, before) or fixed
     kept = [test for test in stable if test not in fixed]
     return config.but(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(kept)), unstable
+
+
+def _without_wreckers(
+    bench: Bench, config: TestConfig, hidden: Mapping[str, bytes], gold: bytes, run: Trial
+) -> tuple[TestConfig, Trial]:
+    """A test that closes stdout, say, makes an error of each later one. Without it, those can guard or grade."""
+    while config.runner == "pytest":
+        errors = [test for test, _ in takewhile(lambda pair: pair[1] == "error", reversed(run.tests.items()))]
+        functions = [test.partition("[")[0] for test in errors]
+        if len(set(functions)) < 2:
+            break
+        suspects = (test for test, function in zip(errors, functions, strict=True) if function == functions[-1])
+        fewer = config.but(deselect=(*config.deselect, *sorted(suspects)))
+        retry = bench.run("after", fewer, hidden, gold)
+        if not any(retry.tests.get(test) == PASSED for test in errors):
+            break
+        config, run = fewer, retry
+    return config, run
 
 
 def _has_own_tests(bench: Bench, config: TestConfig, run: Trial, outcomes: Sequence[str]) -> bool:

@@ -122,6 +122,34 @@ def test_unstable_and_hanging_tests_are_left_out_and_recorded(tmp_path):
     assert sorted(unstable.values()) == ["missing, then passed", "passed, then missing"]
 
 
+def test_a_test_that_breaks_the_later_ones_is_left_out_so_that_they_count(tmp_path):
+    wrecker = "import pytest, sys\n@pytest.mark.parametrize('x', [1, 2])\ndef test_close(x): sys.stdout.close()\n"
+    tests = "def test_first(): pass\n" + wrecker + NEW_TESTS
+    repo = calc_repo(tmp_path, change={"tests/test_calc.py": tests})
+    made = generate(repo, "commit_runtime")
+    assert (made.config["fail_to_pass"], made.config["pass_to_pass"]) == (
+        ["tests/test_calc.py::test_add"],
+        ["tests/test_calc.py::test_double", "tests/test_calc.py::test_first"],
+    )
+    assert sql("SELECT unstable_tests FROM tasks")[0]["unstable_tests"] == {
+        f"tests/test_calc.py::test_close[{x}]": "breaks the tests after it" for x in (1, 2)
+    }
+    assert trial(made.task, repo.patch({"calc.py": FIXED.replace("2 * a", "0")})).reward == 0.5
+
+
+def test_errors_with_causes_of_their_own_are_not_left_out(tmp_path):
+    tests = NEW_TESTS + "def test_a(absent): pass\ndef test_b(absent): pass\n"
+    made = generate(calc_repo(tmp_path, change={"tests/test_calc.py": tests}), "commit_runtime")
+    result = trial(made.task, agent="oracle")
+    assert (made.config["deselect"], result.reward, result.details["untracked_failed_count"]) == ([], 1, 2)
+
+
+def test_the_log_shows_a_failure_from_the_projects_own_code_down(tmp_path):
+    log = trial(generate(calc_repo(tmp_path), "commit_runtime").task).log
+    assert "assert calc.add(2, 3) == 5" in log
+    assert "pluggy" not in log
+
+
 def test_five_runs_make_a_task_and_p2p_full_widens_the_guard(tmp_path):
     made = generate(
         calc_repo(tmp_path, {"tests/test_other.py": "def test_other(): pass\n"}), "commit_runtime", {"p2p": "full"}
