@@ -9,6 +9,7 @@ import subprocess
 from argparse import Namespace
 from pathlib import Path
 
+from benchmarks import bare
 from benchmarks.measure import command_seconds, forget_tasks, generate, show
 
 
@@ -27,6 +28,7 @@ def run(args: Namespace, work: Path) -> None:
             show("r2e: unchanged rerun", generate(args.repo, "commit_runtime", args.limit)["seconds"])
             kilobytes = int(subprocess.check_output(["du", "-sk", os.environ["R2E_HOME"]]).split()[0])
             show("r2e: all of R2E_HOME, for each task", kilobytes / 1000 / warm["verified"], "MB")
+            show("five plain pytest runs, for each task", bare.seconds_for_each_task())
         forget_tasks()
 
 
