@@ -5,7 +5,6 @@ import copy
 import re
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 
 from r2e_assets.toolchains.base import Definition
 
@@ -22,7 +21,6 @@ def parse(text: str | bytes) -> ast.Module | None:
         return None
 
 
-@lru_cache(maxsize=64)  # one commit's file is often the next one's base
 def definitions(path: str, text: str) -> dict[str, Definition]:
     module = parse(text) if path.endswith(".py") else None
     return dict(_walk(module.body, "", path.endswith("__init__.py"))) if module else {}
