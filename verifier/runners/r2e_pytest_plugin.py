@@ -64,12 +64,13 @@ def _must_fail(*_: Any) -> None:
     raise AssertionError
 
 
-def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
+def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, None, None]:
     """Every test runs, once, in this process and without coverage, whatever the project's settings say."""
     args.append("--maxfail=0")
     known = vars(early_config.known_args_namespace)
     args += [flag for option, flag in (("numprocesses", "-n0"), ("no_cov", "--no-cov")) if option in known]
     early_config.known_args_namespace.no_cov = True
+    yield  # as a wrapper, it comes before pytest-cov starts
 
 
 def pytest_collectreport(report: Any) -> None:
@@ -161,6 +162,6 @@ def _record(report: Any) -> None:
 pytest.hookimpl(hookwrapper=True)(pytest_collection_modifyitems)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_logreport)
-pytest.hookimpl(tryfirst=True)(pytest_load_initial_conftests)
+pytest.hookimpl(hookwrapper=True)(pytest_load_initial_conftests)
 pytest.hookimpl(tryfirst=True)(pytest_runtest_makereport)
 pytest.hookimpl(tryfirst=True)(pytest_report_teststatus)
