@@ -1,5 +1,6 @@
 """Finds a change's stable fail-to-pass tests by running them, with the verifier that will grade the task."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -70,12 +71,21 @@ def first_that_works(job: Job, toolchain: Toolchain, attempt: Callable[[Setup], 
                     try:
                         return attempt(setup)
                     except TryAnother as skip:
+                        if skip.reason == BROKEN:
+                            _check_submodules(job, skip.log)
                         skips.append(skip)
                         if skip.reason != BROKEN:  # the runner did report, so the exit code is no way out
                             break
         except BuildFailed as failure:
             skips.append(Skip(BROKEN, "the set-up failed", failure.log[-LOG_CHARS:]))
     raise min(skips, key=lambda skip: skip.reason == BROKEN)
+
+
+def _check_submodules(job: Job, log: str) -> None:
+    """No other environment would supply what is missing there."""
+    for path in job.base.submodules:
+        if re.search(rf"(?i)no such file or directory.*/workspace/{re.escape(path)}/", log):
+            raise Skip(BROKEN, f"the tests read the submodule {path}, which is empty in a task", log)
 
 
 def fail_to_pass(

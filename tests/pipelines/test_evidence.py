@@ -6,7 +6,7 @@ from r2e_assets.home import open_home
 from r2e_assets.pipelines.evidence import without_flaky_guards
 from r2e_assets.stages.partition import Partition
 from tests.support.drive import generate, sql, trial
-from tests.support.repos import BUGGY, FIXED, MESSAGE, NEW_TESTS, OLD_TESTS, PYPROJECT, calc_repo
+from tests.support.repos import BUGGY, FIXED, MESSAGE, NEW_TESTS, OLD_TESTS, PYPROJECT, Repo, calc_repo
 
 NOISY = """
 import logging, os, sys, unittest
@@ -229,3 +229,27 @@ def test_a_test_caught_flaky_in_one_task_guards_none(tmp_path):
         (),
         {"tests/test_calc.py::test_double": "unstable in another task"},
     )
+
+
+@pytest.mark.parametrize("plugin", ["pytest-cov==4.0.0", "pytest-cov"])
+def test_coverage_is_off_whatever_the_project_asks(tmp_path, plugin):
+    settings = f'[dependency-groups]\ntest = ["{plugin}"]\n[tool.pytest.ini_options]\n'
+    settings += 'addopts = "--cov=calc --cov-fail-under=100"\n'
+    tests = NEW_TESTS + "def test_untraced():\n    import coverage\n    assert not coverage.Coverage.current()\n"
+    repo = calc_repo(tmp_path, {"pyproject.toml": PYPROJECT + settings}, {"tests/test_calc.py": tests})
+    details = trial(generate(repo, "commit_runtime").task, agent="oracle").details
+    assert (details["p2p_passed"], details["command_resolved"]) == (2, True)
+
+
+def test_tests_that_read_a_submodule_are_tried_once_and_the_cause_is_named(tmp_path):
+    repo = Repo(tmp_path)
+    reads = "import os\nos.listdir(os.path.abspath('tests/data/cases'))\n"
+    repo.commit("Start", {"pyproject.toml": PYPROJECT, "calc.py": BUGGY, "tests/test_calc.py": reads + OLD_TESTS})
+    (tmp_path / "tests/data").mkdir()
+    repo.git("update-index", "--add", "--cacheinfo", "160000", "1" * 40, "tests/data")
+    repo.commit("Add the data", {})
+    repo.commit(MESSAGE, {"calc.py": FIXED, "tests/test_calc.py": reads + NEW_TESTS})
+    generate(repo, "commit_runtime")
+    (dropped,) = sql("SELECT detail FROM stg_stage_items WHERE reason = 'broken_environment'")
+    assert "the submodule tests/data" in dropped["detail"]
+    assert len(sql("FROM stg_test_runs")) == 2
