@@ -32,6 +32,14 @@ def test_test_requirements_are_found_wherever_they_are_declared(tmp_path, files)
     assert read_declared(Tree(Mirror(tmp_path / ".git"), commit)).tests.requirements == ("six",)
 
 
+@pytest.mark.parametrize(
+    "files", [{"requirements.txt": "-e .[zstd, docs,dev]  # all"}, {"tox.ini": "[testenv]\ndeps =\n    .[zstd]\n"}]
+)
+def test_the_extras_that_a_project_installs_itself_with_are_kept(tmp_path, files):
+    commit = Repo(tmp_path).commit("Start", files)
+    assert read_declared(Tree(Mirror(tmp_path / ".git"), commit)).tests.extras == ("test", "testing", "tests", "zstd")
+
+
 def src_repo(path, files, package="calc", tests=""):
     repo = Repo(path)
     old, new = (tests + text.replace("import calc", f"import {package} as calc") for text in (OLD_TESTS, NEW_TESTS))
@@ -147,6 +155,13 @@ def test_a_new_test_that_is_skipped_gets_the_dependency_that_its_change_declares
     change = {"tests/test_calc.py": tests, "test-requirements.txt": "six"}
     made = generate(calc_repo(tmp_path, change=change), "commit_runtime")
     assert made.config["fail_to_pass"] == ["tests/test_calc.py::test_add"]
+
+
+def test_an_import_of_the_tests_is_installed_if_the_project_names_it_anywhere(tmp_path):
+    tox = "[testenv]\ndeps =\n    legacy: six\n    other: idna\n    released: calc\n"
+    repo = calc_repo(tmp_path, {"tox.ini": tox}, {"tests/test_calc.py": "import six\n" + NEW_TESTS})
+    locked = (generate(repo, "commit_runtime").task / "environment/deps/requirements.txt").read_text()
+    assert [name for name in ("six", "idna", "calc") if f"{name}==" in locked] == ["six"]
 
 
 def test_a_new_test_that_is_skipped_gets_a_newer_python(tmp_path):

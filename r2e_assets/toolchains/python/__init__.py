@@ -9,6 +9,7 @@ from importlib.metadata import version as installed_version
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from r2e_assets.clients.git import GitError, Tree
 from r2e_assets.errors import Fault
@@ -42,13 +43,24 @@ def setups(job: Job) -> Iterator[Callable[[], Setup]]:
     quarter = then.replace(month=(then.month - 1) // 3 * 3 + 1, day=1)
     attempt = partial(_locked, job, job.base, declared)
     yield partial(attempt, declared.tests, year, [quarter, _last_change(job, declared, quarter), then])
-    yield partial(attempt, declared.development, year, [then + timedelta(days=1)])
+    yield partial(attempt, _with_imports(job, declared, declared.development), year, [then + timedelta(days=1)])
     if (newer := read_declared(job.head)) != declared:  # the change itself may add a dependency
-        yield partial(_locked, job, job.head, newer, newer.tests, year, [then + timedelta(days=1)])
+        yield partial(
+            _locked, job, job.head, newer, _with_imports(job, newer, newer.tests), year, [then + timedelta(days=1)]
+        )
     yield partial(attempt, declared.tests, job.date.year + 1, [then + timedelta(days=1)])  # tests for the newest Python
     for needs in (declared.tests, declared.development):
         unpinned = Needs(tuple(map(_unpinned, needs.requirements)), needs.extras)
         yield partial(attempt, unpinned, _DEFAULT_YEAR, [None])
+
+
+def _with_imports(job: Job, declared: Declared, needs: Needs) -> Needs:
+    """Adds what the touched tests import, if the project names it anywhere: in an extra, say, or for one tox factor."""
+    text = "\n".join(job.head.texts(path for path in job.test_paths if path.endswith(".py")).values())
+    imported = set(re.findall(r"""(?m)(?:^ *import |^ *from |importorskip\(["'])(\w+)""", text))
+    own = {path.removeprefix("src/").partition("/")[0].removesuffix(".py") for path in job.head.paths}
+    more = sorted({canonicalize_name(name) for name in imported - own}.intersection(declared.mentioned) - {"pytest"})
+    return Needs((*needs.requirements, *more), needs.extras)
 
 
 def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, days: list[date | None]) -> Setup:

@@ -24,6 +24,7 @@ _REQUIREMENTS = re.compile(r"(?i)(tests?/|ci/)?([\w.-]*requirements?[\w.-]*|requ
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPMENT = ("dev", "develop", "development", "all", "ci")
 _FOR_RUNNING = ("", "base", "common", "main", "prod", "default")
+_NOT_A_FEATURE = re.compile("|".join((*_FOR_DEVELOPMENT, "doc.*", "lint.*", "typ(es|ing)")))
 _NOT_FOR_TESTS = re.compile(
     r"(sphinx|mkdocs|flake8|pylint|tox|nox|pre-commit|types-|mypy$|pyright|ruff|black$|isort|twine|coveralls|codecov"
     r"|pallets-sphinx|furo|myst|bump|towncrier|ipython|ipdb|pip-tools|pip-compile|pytest-(sugar|flake8|black|mypy|pylint))"
@@ -40,6 +41,7 @@ class Needs:
 class Declared:
     tests: Needs
     development: Needs  # a wider net, for when that is not enough
+    mentioned: tuple[str, ...]  # every package that it names, for whatever purpose
     build: tuple[str, ...]
     pins: tuple[str, ...]
     requires_python: str
@@ -71,6 +73,7 @@ def read_declared(tree: Tree) -> Declared:
     return Declared(
         tests=_needs(texts, pyproject, _FOR_TESTS),
         development=_needs(texts, pyproject, _FOR_TESTS + _FOR_DEVELOPMENT),
+        mentioned=_mentioned(texts, pyproject),
         build=_valid(build) if installable else (),
         pins=_pins(texts),
         requires_python=str(project.get("requires-python") or (python[1] if python else poetry_python)),
@@ -108,8 +111,20 @@ def _needs(texts: Mapping[str, str], pyproject: dict[str, Any], names: tuple[str
         if purpose in names + _FOR_RUNNING and not compiled_twin:
             lines += _included(texts, "", [f"-r {path}"], set())
     wanted = (line for line in _valid(lines) if not _NOT_FOR_TESTS.match(line.lower()))
-    extras = {*names, *tox["extras"]}
+    own = (found[1] for line in lines if (found := re.fullmatch(r"(?:-e ?)?\./?\[(.*)\]", line)))
+    listed = {extra for extra in re.findall(r"[\w.-]+", " ".join(own)) if not _NOT_A_FEATURE.fullmatch(extra)}
+    extras = {*names, *tox["extras"], *listed}
     return Needs(tuple(wanted), tuple(sorted(extra for extra in extras if re.fullmatch(r"\w[\w.-]*", extra))))
+
+
+def _mentioned(texts: Mapping[str, str], pyproject: dict[str, Any]) -> tuple[str, ...]:
+    groups = [table_at(pyproject, "project", "optional-dependencies"), table_at(pyproject, "dependency-groups")]
+    lines = [line for table in groups for group in table.values() for line in _strings(group)]
+    lines += [re.sub(r"^[\w{},!-]+: ", "", line) for line in _tox(texts, table_at(pyproject, "tool"))["deps"]]
+    lines += [f"-r {path}" for path in filter(_REQUIREMENTS.fullmatch, texts)]
+    return tuple(
+        sorted({canonicalize_name(Requirement(line).name) for line in _valid(_included(texts, "", lines, set()))})
+    )
 
 
 def _tox(texts: Mapping[str, str], tool: dict[str, Any]) -> dict[str, list[str]]:
