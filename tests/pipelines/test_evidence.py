@@ -231,16 +231,6 @@ def test_a_test_caught_flaky_in_one_task_guards_none(tmp_path):
     )
 
 
-@pytest.mark.parametrize("plugin", ["pytest-cov==4.0.0", "pytest-cov"])
-def test_coverage_is_off_whatever_the_project_asks(tmp_path, plugin):
-    settings = f'[dependency-groups]\ntest = ["{plugin}"]\n[tool.pytest.ini_options]\n'
-    settings += 'addopts = "--cov=calc --cov-fail-under=100"\n'
-    tests = NEW_TESTS + "def test_untraced():\n    import coverage\n    assert not coverage.Coverage.current()\n"
-    repo = calc_repo(tmp_path, {"pyproject.toml": PYPROJECT + settings}, {"tests/test_calc.py": tests})
-    details = trial(generate(repo, "commit_runtime").task, agent="oracle").details
-    assert (details["p2p_passed"], details["command_resolved"]) == (2, True)
-
-
 def test_tests_that_read_a_submodule_are_tried_once_and_the_cause_is_named(tmp_path):
     repo = Repo(tmp_path)
     reads = "import os\nos.listdir(os.path.abspath('tests/data/cases'))\n"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import os
+import re
 import signal
 import sys
 import unittest
@@ -16,7 +17,12 @@ with open(__file__[: -len("py")] + "json") as _file:
     _settings = json.load(_file)
 _CANARY = _settings.pop("canary")
 _report = os.open(os.environ.pop("R2E_REPORT"), os.O_WRONLY)
-_write, _dumps, _alarm, _pid = os.write, json.dumps, signal.alarm, os.getpid()  # tests mock such things
+_write, _dumps, _alarm, _getpid = os.write, json.dumps, signal.alarm, os.getpid  # tests mock such things
+_pid = _getpid()
+_UNWANTED = re.compile(
+    r"--(sw|stepwise|randomly|force-sugar|black|flake8|flakes|isort|mypy|pep8|pycodestyle|pydocstyle|pylint|ruff)"
+    r"(-(skip|format|ignore-missing-imports|dont-\S+)|-(seed|rcfile|error-types)=.*)?"
+)
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
@@ -65,8 +71,8 @@ def _must_fail(*_: Any) -> None:
 
 
 def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, None, None]:
-    """Every test runs, once, in this process and without coverage, whatever the project's settings say."""
-    args.append("--maxfail=0")
+    """Every test runs, once, in this process and without coverage or linters, whatever the project's settings say."""
+    args[:] = [*(arg for arg in args if not _UNWANTED.fullmatch(arg)), "--maxfail=0"]
     known = vars(early_config.known_args_namespace)
     args += [flag for option, flag in (("numprocesses", "-n0"), ("no_cov", "--no-cov")) if option in known]
     early_config.known_args_namespace.no_cov = True
@@ -100,9 +106,10 @@ def _canaries(module: Any) -> list[Any]:
     name = f"test_{_CANARY}"
     case = type(f"Test{_CANARY}", (unittest.TestCase,), {name: _must_fail, "__module__": module.obj.__name__})
     setattr(module.obj, case.__name__, case)
-    collector = module.ihook.pytest_pycollect_makeitem(collector=module, name=case.__name__, obj=case)
+    made = module.ihook.pytest_pycollect_makeitem(collector=module, name=case.__name__, obj=case) or []
+    collectors = made if isinstance(made, list) else [made]  # plugins, such as pytest-asyncio, may give a list
     function = pytest.Function.from_parent(module, name=name, callobj=lambda: _must_fail())
-    return [function, *(collector.collect() if collector else [])]
+    return [function, *(item for collector in collectors for item in collector.collect())]
 
 
 def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
@@ -133,7 +140,7 @@ def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
 
 
 def pytest_runtest_logreport(report: Any) -> Generator[None, None, None]:
-    if os.getpid() == _pid:
+    if _getpid() == _pid:
         _record(report)
     yield  # as a wrapper, it sees a canary's failure before the session counts it
 
