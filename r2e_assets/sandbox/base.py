@@ -23,7 +23,8 @@ MAX_LOG_FILE_BYTES = 256 << 20
 _KEPT_PACK_BYTES = 256 << 20  # about 2 GB of images
 
 _OUR_FAULT = re.compile(
-    r"dns error|name resolution|resolve host|no such host|EAI_AGAIN|ENOTFOUND|ECONN(REFUSED|RESET)|ETIMEDOUT"
+    r"dns error|name resolution|Name or service not known|resolve host|no such host|EAI_AGAIN|ENOTFOUND"
+    r"|ECONN(REFUSED|RESET)|ETIMEDOUT"
     r"|[Cc]onnection (refused|reset|timed out)|[Nn]etwork is unreachable|operation timed out|i/o timeout"
     r"|error sending request|invalid peer certificate|\b(429 Too Many|50[0234] (Internal|Bad|Service|Gateway))"
     r"|No space left on device|Disk quota exceeded"
