@@ -67,6 +67,7 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     bare = _bare(job, _interpreter(job, declared, year))
     pretend = _version_of(job.base) if declared.versioned_by_git else ""
     wanted = ["pytest>=5.4", *needs.requirements, *declared.build, *job.override.requirements]
+    wanted += ["pytest-django"] * bool(declared.django_settings)
     wanted += [f"/workspace[{','.join(needs.extras)}]"] * declared.installable
     for day in days:
         files = {"wanted.txt": "\n".join(wanted), "pins.txt": "\n".join(declared.pins if day else ())}
@@ -86,6 +87,7 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     values = {"installable": declared.installable, "pretend": pretend, "packages": packages}
     recipe = bare.but(
         system_packages=(COMPILERS,) if native or "built-as-of" in lock else (),
+        env={"DJANGO_SETTINGS_MODULE": declared.django_settings, **bare.env} if declared.django_settings else bare.env,
         files={"requirements.txt": lock["requirements.txt"]},
         install=render(_TEMPLATES, "python-install.sh", version=bare.version, day=lock.get("built-as-of", "").strip()),
         build=render(_TEMPLATES, "python-build.sh", **values, warm=True),

@@ -21,6 +21,7 @@ from r2e_assets.nested import table_at
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")
 _FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", "Pipfile.lock", *_LOCKS)
 _REQUIREMENTS = re.compile(r"(?i)(tests?/|ci/)?([\w.-]*requirements?[\w.-]*|requirements/[\w.-]+)\.(txt|in|pip)")
+_DJANGO_RUNNERS = ("runtests.py", "tests/runtests.py", "tox.ini", "tests/manage.py", "manage.py")
 _FOR_TESTS = ("test", "tests", "testing")
 _FOR_DEVELOPMENT = ("dev", "develop", "development", "all", "ci")
 _FOR_RUNNING = ("", "base", "common", "main", "prod", "default")
@@ -42,6 +43,7 @@ class Declared:
     tests: Needs
     development: Needs  # a wider net, for when that is not enough
     mentioned: tuple[str, ...]  # every package that it names, for whatever purpose
+    django_settings: str  # only of a project that runs its tests with Django's own runner
     build: tuple[str, ...]
     pins: tuple[str, ...]
     requires_python: str
@@ -74,6 +76,7 @@ def read_declared(tree: Tree) -> Declared:
         tests=_needs(texts, pyproject, _FOR_TESTS),
         development=_needs(texts, pyproject, _FOR_TESTS + _FOR_DEVELOPMENT),
         mentioned=_mentioned(texts, pyproject),
+        django_settings=_django_settings(tree, texts),
         build=_valid(build) if installable else (),
         pins=_pins(texts),
         requires_python=str(project.get("requires-python") or (python[1] if python else poetry_python)),
@@ -125,6 +128,14 @@ def _mentioned(texts: Mapping[str, str], pyproject: dict[str, Any]) -> tuple[str
     return tuple(
         sorted({canonicalize_name(Requirement(line).name) for line in _valid(_included(texts, "", lines, set()))})
     )
+
+
+def _django_settings(tree: Tree, texts: Mapping[str, str]) -> str:
+    if any(re.search("pytest.django", text) for text in texts.values()):
+        return ""
+    scripts = tree.texts(path for path in _DJANGO_RUNNERS if path in tree.sizes)
+    found = re.search(r"""DJANGO_SETTINGS_MODULE["'\]]*\s*[,=]\s*["']?(\w+(\.\w+)*)""", "\n".join(scripts.values()))
+    return found[1] if found else ""
 
 
 def _tox(texts: Mapping[str, str], tool: dict[str, Any]) -> dict[str, list[str]]:
