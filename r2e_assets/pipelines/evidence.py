@@ -19,7 +19,7 @@ from r2e_assets.toolchains import overridden
 from r2e_assets.toolchains.base import Job, Setup, Toolchain
 from r2e_assets.warehouse.rows import test_run_row
 from r2e_assets.warehouse.tables import TEST_RUNS
-from verifier.paths import is_test
+from verifier.paths import is_protected, is_test
 from verifier.test_reward import FAILURES, PASSED
 
 BROKEN = "broken_environment"
@@ -49,7 +49,14 @@ class Bench:
         version = self.environment.dependencies_key[:12]
         row = test_run_row(trial.id, context.task_id(self.item), version, phase, trial.started_at, trial.tests)
         context.rows.add(TEST_RUNS, [row])
-        return trial
+        counted = {test: outcome for test, outcome in trial.tests.items() if outcome != PASSED or _counts(config, test)}
+        return trial.but(tests=counted)
+
+
+def _counts(config: TestConfig, test: str) -> bool:
+    """A test that the agent's patch can write or remove, such as a doctest in the source, shows nothing by passing."""
+    path = test.partition("::")[0]
+    return config.runner != "pytest" or path in config.hidden or is_protected(path, config.protect)
 
 
 @contextmanager

@@ -33,3 +33,36 @@ def test_each_test_is_graded(tmp_path, plugin, settings, test):
     assert (right["p2p_passed"], right["command_resolved"]) == (2, True)
     wrong = trial(task, repo.patch({"calc.py": FIXED.replace("2 * a", "0")})).details
     assert (wrong["f2p_passed"], wrong["p2p_passed"]) == (1, 0)
+
+
+def test_neither_a_linter_nor_a_doctest_in_the_source_decides_the_reward(tmp_path):
+    settings = '[tool.pytest.ini_options]\naddopts = "--doctest-modules"\n'
+    linting = "def pytest_configure(config):\n    config.option.ruff = True\n"
+    base = {
+        "pyproject.toml": f'{PYPROJECT}[dependency-groups]\ntest = ["pytest-ruff"]\n{settings}',
+        "conftest.py": linting,
+    }
+    gold = FIXED.replace("Sums.", "Sums.\n\n>>> add(1, 1)\n2\n")
+    repo = calc_repo(tmp_path, base, {"calc.py": gold})
+    made = generate(repo, "commit_runtime", {"p2p": "full"})
+    assert (made.config["fail_to_pass"], made.config["pass_to_pass"]) == (
+        ["tests/test_calc.py::test_add"],
+        ["tests/test_calc.py::test_double"],
+    )
+    untidy = trial(made.task, repo.patch({"calc.py": FIXED + "import os\n"}))
+    assert (untidy.reward, untidy.details["command_resolved"]) == (1, True)
+
+
+def test_a_project_with_djangos_own_runner_gets_its_settings_and_database(tmp_path):
+    base = {
+        "requirements.txt": "django",
+        "runtests.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'tests.settings')\n",
+        "tests/settings.py": "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n",
+    }
+    tests = (
+        "import calc\nfrom django.db import connection\nfrom django.test import TestCase\nclass Sums(TestCase):\n"
+        "    def test_add(self):\n"
+        "        assert connection.cursor().execute('SELECT 2 + 3').fetchone() == (calc.add(2, 3),)\n"
+    )
+    made = generate(calc_repo(tmp_path, base, {"tests/test_calc.py": tests}), "commit_runtime")
+    assert made.config["fail_to_pass"] == ["tests/test_calc.py::Sums::test_add"]

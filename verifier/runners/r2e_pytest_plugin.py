@@ -89,9 +89,10 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, Non
     skip = set(_settings["skip"])
     kept, seen = [], set()
     for item in items:
-        if item.nodeid in skip:
-            continue
         module = item.getparent(pytest.Module)
+        # What a plugin makes of a whole Python file, or of the project, is a check of style or types.
+        if item.nodeid in skip or (not module and item.nodeid.partition("::")[0].endswith((".py", ".pyi", "."))):
+            continue
         if module and module not in seen:
             seen.add(module)
             kept += _canaries(module)
