@@ -134,7 +134,7 @@ def fail_to_pass(
     if not fixed:
         raise Skip("unstable_tests", ", ".join(list(unstable)[:5]))
     if fixed - before.tests.keys():
-        fixed = fixed - _passed_on_the_base(bench, config, hidden, before) or fixed
+        fixed = fixed - _passed_on_the_base(bench, config, hidden, before) or _edited(bench, config, fixed)
     kept = [test for test in stable if test not in fixed]
     return config.but(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(kept)), unstable
 
@@ -178,6 +178,17 @@ def _passed_on_the_base(bench: Bench, config: TestConfig, hidden: Mapping[str, b
     files = {path: content for path, content in hidden.items() if path in settings}
     baseline = bench.run("baseline", config.but(targets=old, hidden=settings, inline=config.inline and {}), files)
     return {test for test, outcome in baseline.tests.items() if outcome == PASSED and test not in before.tests}
+
+
+def _edited(bench: Bench, config: TestConfig, old: set[str]) -> set[str]:
+    """With no new test, the evidence is those old ones that the change edits. A hunk's header names its function."""
+    item = bench.item
+    diff = bench.context.mirror.text("diff-tree", "-p", "-U0", item.base, item.head, "--", *config.hidden)
+    names = set(re.findall(r"(?m)(?:^[+-]|@@) *(?:async def|def|class|func) (\w+)", diff))
+    edited = {test for test in old if names.intersection(re.split("::|/", test.partition("[")[0].partition("::")[2]))}
+    if not edited and config.runner == "pytest":
+        raise Skip("no_fail_to_pass", "the tests are old ones, and fail only for want of a name that a stub would give")
+    return edited or old
 
 
 def without_flaky_guards(items: Sequence[Item]) -> list[Item]:

@@ -103,6 +103,19 @@ def test_a_test_that_imports_a_new_name_is_kept_and_a_stub_earns_nothing(tmp_pat
     assert trial(made.task, repo.patch({"calc.py": BUGGY + "triple = None\n"})).reward == 0
 
 
+def test_with_no_new_test_only_an_edited_one_is_evidence(tmp_path):
+    old = OLD_TESTS + "\n\ndef test_more():\n    assert calc.double(3) == 6\n"
+    repo = calc_repo(tmp_path, {"tests/test_calc.py": old}, {"tests/test_calc.py": "\n" + old})
+    edited = "from calc import triple\n" + old + "    assert triple(3) == 9\n"
+    source = FIXED + "def triple(a):\n    return 3 * a\n"
+    repo.commit("Add a function that triples a number", {"calc.py": source, "tests/test_calc.py": edited})
+    unused = {"calc.py": source + "FLAG = 1\n", "tests/test_calc.py": "from calc import FLAG\n" + edited}
+    repo.commit("Add a flag that the tests only import", unused)
+    made = generate(repo, "commit_runtime")
+    assert (made.config["fail_to_pass"], made.skipped["no_fail_to_pass"]) == (["tests/test_calc.py::test_more"], 2)
+    assert trial(made.task, repo.patch({"calc.py": FIXED + "triple = None\n"}, "HEAD~2")).reward == 0
+
+
 def test_unstable_and_hanging_tests_are_left_out_and_recorded(tmp_path):
     unsteady = (
         "import pytest, time, uuid\n@pytest.mark.parametrize('x', [uuid.uuid4().hex])\ndef test_id(x): pass\n"
