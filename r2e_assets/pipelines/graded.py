@@ -10,7 +10,7 @@ from r2e_assets import toolchains
 from r2e_assets.curation.interface import interface_section
 from r2e_assets.errors import NotApplicable, Skip
 from r2e_assets.models import ABSENT, Evidence, Instruction, Item
-from r2e_assets.pipelines import changes, evidence
+from r2e_assets.pipelines import benches, changes, evidence
 from r2e_assets.pipelines.base import Context, DatedOptions
 from r2e_assets.tasks.write import Draft
 from r2e_assets.toolchains.base import Job, Setup, Toolchain
@@ -68,14 +68,14 @@ def prove(context: Context[GradedOptions], item: Item) -> Item:
             test_timeout_sec=options.test_timeout_sec,
         )
         found = Evidence(toolchain=toolchain.name, recipe=setup.recipe, tests=config)
-        with evidence.bench(context, item, setup) as bench:
+        with benches.bench(context, item, setup) as bench:
             config, unstable = evidence.fail_to_pass(bench, config, *_hidden_and_gold(context, item, found))
             context.sandbox.keep(bench.environment)
         # Graders are often slower than this machine, and a correct fix must not run out of time there.
         config = config.but(timeout_sec=2 * config.timeout_sec, test_timeout_sec=2 * config.test_timeout_sec)
         return found.but(tests=config, unstable=unstable)
 
-    return item.but(evidence=evidence.first_that_works(job, toolchain, attempt))
+    return item.but(evidence=benches.first_that_works(job, toolchain, attempt))
 
 
 def instruct(context: Context[GradedOptions], item: Item) -> Instruction:

@@ -13,7 +13,7 @@ from r2e_assets import toolchains
 from r2e_assets.errors import NotApplicable
 from r2e_assets.files import write_files
 from r2e_assets.models import Evidence, Instruction, Item
-from r2e_assets.pipelines import evidence
+from r2e_assets.pipelines import benches
 from r2e_assets.pipelines.base import Context, Options
 from r2e_assets.pipelines.repair import repairing
 from r2e_assets.sandbox.base import Command, read_log
@@ -81,15 +81,15 @@ def at_head(context: Context[Any]) -> Item:
 
 
 @contextmanager
-def workbench(context: Context[Any], item: Item) -> Iterator[tuple[evidence.Bench, Evidence]]:
+def workbench(context: Context[Any], item: Item) -> Iterator[tuple[benches.Bench, Evidence]]:
     """The head, set up so that the item's package can be imported."""
     found = context.once(f"set-up of {Module.of(item).package}", lambda: repairing(_set_up)(context, item))
-    with evidence.bench(context, item, Setup(found.recipe, found.tests)) as bench:
+    with benches.bench(context, item, Setup(found.recipe, found.tests)) as bench:
         context.sandbox.keep(bench.environment)
         yield bench, found
 
 
-def run(bench: evidence.Bench, script: str, files: Mapping[str, bytes], seconds: int) -> tuple[bytes | None, str]:
+def run(bench: benches.Bench, script: str, files: Mapping[str, bytes], seconds: int) -> tuple[bytes | None, str]:
     """Run a script with `files` in /probe, and no network. Returns what it left in /logs/result, and its output."""
     with bench.context.home.scratch(in_memory=True) as scratch:
         write_files(scratch / "probe", dict(files))
@@ -112,12 +112,12 @@ def _set_up(context: Context[Any], item: Item) -> Evidence:
     script = f"python -c '{check}' \"/workspace/$(cat /probe/root)\" && touch /logs/result"
 
     def attempt(setup: Setup) -> Evidence:
-        with evidence.bench(context, item, setup) as bench:
+        with benches.bench(context, item, setup) as bench:
             result, log = run(bench, script, {"root": module.root.encode()}, _IMPORT_TIMEOUT_SEC)
             if result is None:
-                raise evidence.TryAnother(evidence.BROKEN, f"{module.package} cannot be imported", log)
+                raise benches.TryAnother(benches.BROKEN, f"{module.package} cannot be imported", log)
             context.sandbox.keep(bench.environment)
         return Evidence(toolchain=python.name, recipe=setup.recipe, tests=setup.tests)
 
     job = Job(context.sandbox, tree, tree, item.date, (), (module.path,), context.plan.override)
-    return evidence.first_that_works(job, python, attempt)
+    return benches.first_that_works(job, python, attempt)

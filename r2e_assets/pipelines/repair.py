@@ -14,7 +14,7 @@ from r2e_assets.files import write_atomic
 from r2e_assets.models import Item, Override, Record, problems
 from r2e_assets.pipelines.asking import MAX_LOG_CHARS, ask, quoted
 from r2e_assets.pipelines.base import Context, T
-from r2e_assets.pipelines.evidence import BROKEN
+from r2e_assets.pipelines.benches import BROKEN
 
 ROUNDS = 3
 _MANIFEST = re.compile(

@@ -9,7 +9,7 @@ from pydantic import Field
 from r2e_assets.errors import Skip
 from r2e_assets.files import digest
 from r2e_assets.models import Evidence, Item
-from r2e_assets.pipelines import evidence, graded, modules
+from r2e_assets.pipelines import benches, evidence, graded, modules
 from r2e_assets.pipelines.asking import ask, quoted
 from r2e_assets.pipelines.base import Context, Pipeline
 from r2e_assets.pipelines.code_instruct.exercise import MIN_ASSERTIONS, MIN_TESTS, MIN_WORDS, MODULE, Exercise
@@ -83,7 +83,7 @@ def screen(context: Context[Any], item: Item) -> Item:
         )
 
 
-def _proved(bench: evidence.Bench, found: Evidence, exercise: Exercise, package: str) -> Evidence:
+def _proved(bench: benches.Bench, found: Evidence, exercise: Exercise, package: str) -> Evidence:
     context = bench.context
     config = found.tests.but(
         runner="pytest",

@@ -9,8 +9,8 @@ from typing import Any
 from r2e_assets.errors import Skip
 from r2e_assets.models import Record, TestConfig
 from r2e_assets.pipelines import modules
+from r2e_assets.pipelines.benches import BROKEN, Bench
 from r2e_assets.pipelines.equivalence_tests.functions import Function
-from r2e_assets.pipelines.evidence import BROKEN, Bench
 from r2e_assets.templating import render
 
 _FOLDER = "tests/r2e_equivalence"
