@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from r2e_assets.errors import Skip
-from r2e_assets.models import Item, TestConfig, Trial
+from r2e_assets.models import Evidence, Item, TestConfig, Trial
 from r2e_assets.pipelines.benches import BROKEN, Bench, TryAnother
 from verifier.paths import is_test
 from verifier.test_reward import FAILURES, PASSED
@@ -109,18 +109,17 @@ def _edited(bench: Bench, config: TestConfig, old: set[str]) -> set[str]:
     return edited or old
 
 
-def without_flaky_guards(items: Sequence[Item]) -> list[Item]:
+def without_flaky_tests(items: Sequence[Item]) -> list[Item]:
     """Two runs miss most races, but a repository's tasks share their tests: what one has caught, all leave out."""
     flaky = {name for item in items if item.evidence for name in _flaky_functions(item.evidence.unstable)}
-    cleaned = []
-    for item in items:
-        if (found := item.evidence) and (
-            more := _cases_of(flaky, found.tests.pass_to_pass, "unstable in another task")
-        ):
-            tests = found.tests.but(pass_to_pass=tuple(test for test in found.tests.pass_to_pass if test not in more))
-            item = item.but(evidence=found.but(tests=tests, unstable=found.unstable | more))
-        cleaned.append(item)
-    return cleaned
+
+    def cleaned(found: Evidence) -> Evidence:
+        graded = {"fail_to_pass": found.tests.fail_to_pass, "pass_to_pass": found.tests.pass_to_pass}
+        more = _cases_of(flaky, chain(*graded.values()), "unstable in another task")
+        kept = {kind: tuple(test for test in tests if test not in more) for kind, tests in graded.items()}
+        return found.but(tests=found.tests.but(**kept), unstable=found.unstable | more)
+
+    return [item.but(evidence=cleaned(item.evidence)) if flaky and item.evidence else item for item in items]
 
 
 def _flaky_functions(unstable: Mapping[str, str]) -> set[str]:

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from r2e_assets.clients import mirror
 from r2e_assets.clients.git import Tree
-from r2e_assets.errors import NotApplicable, UserError
+from r2e_assets.errors import NotApplicable, Skip, UserError
 from r2e_assets.models import Item, Outcome, Override, Plan, Settings, problems
 from r2e_assets.pipelines import PIPELINES, check_options, check_settings
-from r2e_assets.pipelines.evidence import without_flaky_guards
+from r2e_assets.pipelines.evidence import without_flaky_tests
 from r2e_assets.stages.each import each
 from r2e_assets.stages.partition import Partition, Summary
 
@@ -66,9 +66,11 @@ def filtered_candidates(partition: Partition) -> Summary:
 
 def stripped_instructions(partition: Partition) -> Summary:
     def instruct(item: Item) -> Item:
+        if item.evidence and not item.evidence.tests.fail_to_pass:
+            raise Skip("unstable_tests", "its fail-to-pass tests are unstable in another task")
         return item.but(instruction=partition.pipeline.instruct(partition.context, item))
 
-    items = without_flaky_guards(partition.items("filtered_candidates"))
+    items = without_flaky_tests(partition.items("filtered_candidates"))
     outcomes = each(partition, "writing instructions", items, instruct)
     return partition.finish("stripped_instructions", outcomes)
 

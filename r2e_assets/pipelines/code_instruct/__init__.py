@@ -9,7 +9,7 @@ from pydantic import Field
 from r2e_assets.errors import Skip
 from r2e_assets.files import digest
 from r2e_assets.models import Evidence, Item
-from r2e_assets.pipelines import benches, evidence, graded, modules
+from r2e_assets.pipelines import benches, graded, modules
 from r2e_assets.pipelines.asking import ask, quoted
 from r2e_assets.pipelines.base import Context, Pipeline
 from r2e_assets.pipelines.code_instruct.exercise import MIN_ASSERTIONS, MIN_TESTS, MIN_WORDS, MODULE, Exercise
