@@ -165,6 +165,17 @@ def test_the_log_shows_a_failure_from_the_projects_own_code_down(tmp_path):
     assert "pluggy" not in log
 
 
+def test_tests_that_draw_random_numbers_draw_the_same_ones_each_time(tmp_path):
+    coins = (
+        "import pytest, random\n@pytest.mark.parametrize('x', [random.random() for _ in range(40)])\n"
+        "def test_coin(x): assert random.random() < 0.5\n"
+    )
+    made = generate(calc_repo(tmp_path, change={"tests/test_calc.py": NEW_TESTS + coins}), "commit_runtime")
+    assert made.config["fail_to_pass"] == ["tests/test_calc.py::test_add"]
+    assert 10 < len(made.config["pass_to_pass"]) < 32
+    assert not sql("SELECT unstable_tests FROM tasks")[0]["unstable_tests"]
+
+
 def test_five_runs_make_a_task_and_p2p_full_widens_the_guard(tmp_path):
     made = generate(
         calc_repo(tmp_path, {"tests/test_other.py": "def test_other(): pass\n"}), "commit_runtime", {"p2p": "full"}

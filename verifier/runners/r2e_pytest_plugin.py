@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import os
+import random
 import re
 import signal
 import sys
@@ -17,7 +18,8 @@ with open(__file__[: -len("py")] + "json") as _file:
     _settings = json.load(_file)
 _CANARY = _settings.pop("canary")
 _report = os.open(os.environ.pop("R2E_REPORT"), os.O_WRONLY)
-_write, _dumps, _alarm, _getpid = os.write, json.dumps, signal.alarm, os.getpid  # tests mock such things
+# Tests mock such things.
+_write, _dumps, _alarm, _getpid, _seed = os.write, json.dumps, signal.alarm, os.getpid, random.seed
 _pid = _getpid()
 _UNWANTED = re.compile(
     r"--(sw|stepwise|randomly|force-sugar|black|flake8|flakes|isort|mypy|pep8|pycodestyle|pydocstyle|pylint|ruff)"
@@ -27,6 +29,7 @@ _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
 
+_seed(0)  # a test that draws its input must not pass the gate by luck, and then fail a correct fix
 os.environ.pop("PYTEST_ADDOPTS", None)  # a pytest that a test starts is not to report
 sys.path.insert(0, os.getcwd())  # as `python -m pytest` does, but too late for a file there to replace pytest
 
@@ -119,6 +122,7 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
         _alarm(1)  # again, should the test swallow it
         pytest.fail("the test took too long")
 
+    _seed(item.nodeid.replace(_CANARY, ""))
     signal.signal(signal.SIGALRM, stop)
     _alarm(_settings["seconds"])
     yield
