@@ -66,3 +66,14 @@ def test_a_project_with_djangos_own_runner_gets_its_settings_and_database(tmp_pa
     )
     made = generate(calc_repo(tmp_path, base, {"tests/test_calc.py": tests}), "commit_runtime")
     assert made.config["fail_to_pass"] == ["tests/test_calc.py::Sums::test_add"]
+
+
+def test_a_project_that_sets_django_up_itself_is_left_to(tmp_path):
+    base = {
+        "requirements.txt": "django",
+        "manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'production')\n",
+        "conftest.py": "from django.conf import settings\nsettings.configure()\n",
+    }
+    assert generate(calc_repo(tmp_path, base), "commit_runtime").config["fail_to_pass"] == [
+        "tests/test_calc.py::test_add"
+    ]

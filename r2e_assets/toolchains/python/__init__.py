@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from importlib.metadata import version as installed_version
@@ -43,6 +44,8 @@ def setups(job: Job) -> Iterator[Callable[[], Setup]]:
     quarter = then.replace(month=(then.month - 1) // 3 * 3 + 1, day=1)
     attempt = partial(_locked, job, job.base, declared)
     yield partial(attempt, declared.tests, year, [quarter, _last_change(job, declared, quarter), then])
+    if declared.django_settings:  # its tests may set Django up themselves
+        yield partial(_locked, job, job.base, replace(declared, django_settings=""), declared.tests, year, [then])
     yield partial(attempt, _with_imports(job, declared, declared.development), year, [then + timedelta(days=1)])
     if (newer := read_declared(job.head)) != declared:  # the change itself may add a dependency
         yield partial(
