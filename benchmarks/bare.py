@@ -1,4 +1,4 @@
-"""What five plain pytest runs of each stored task's test files cost on this machine: the floor for verifying it."""
+"""What five plain pytest runs of each stored task's test files cost on this machine, for comparison."""
 
 import json
 import shlex

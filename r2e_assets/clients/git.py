@@ -142,18 +142,19 @@ class Tree:
     def __init__(self, mirror: Mirror, commit: str) -> None:
         self.mirror, self.commit = mirror, commit
 
-    def _entries(self) -> Iterable[tuple[str, str]]:
+    @cached_property
+    def _entries(self) -> list[tuple[str, str]]:
         """Each size and path. A submodule's size is a dash."""
         rows = self.mirror.run("ls-tree", "-rlz", self.commit).decode(errors="replace").split("\0")[:-1]
-        return ((meta.split()[3], path) for meta, path in (row.split("\t", 1) for row in rows))
+        return [(meta.split()[3], path) for meta, path in (row.split("\t", 1) for row in rows)]
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return {path: int(size) for size, path in self._entries() if size != "-"}
+        return {path: int(size) for size, path in self._entries if size != "-"}
 
-    @cached_property
+    @property
     def submodules(self) -> list[str]:
-        return [path for size, path in self._entries() if size == "-"]
+        return [path for size, path in self._entries if size == "-"]
 
     @property
     def paths(self) -> Iterable[str]:
