@@ -4,7 +4,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("versus", "scaling", "commands", "scoring", "warehouse")
+SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints one line for each figure.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
@@ -12,6 +12,7 @@ parser.add_argument("--repo", type=Path, required=True, help="a clone of a Pytho
 parser.add_argument("--reference", type=Path, help="a Python 3.12 environment that holds repo2rlenv")
 parser.add_argument("--limit", type=int, default=600, help="items examined; `scaling` also runs a tenth of it")
 parser.add_argument("--pipeline", nargs="+", default=["pr_diff", "commit_runtime"], help="for `scaling`")
+parser.add_argument("--library", type=Path, help="for `growth`: a clone that gives 100 equivalence_tests tasks")
 parser.add_argument("--sandbox", nargs="+", default=["bubblewrap", "docker"], help="for `versus`")
 args = parser.parse_args()
 args.repo = args.repo.resolve()

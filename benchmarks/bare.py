@@ -5,11 +5,11 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from r2e_assets.home import open_home
+from r2e_assets.core.files import read_files
+from r2e_assets.core.work import job_count
 from r2e_assets.sandbox import open_sandbox
-from r2e_assets.sandbox.base import Command
 from r2e_assets.sandbox.environment import Environment
-from r2e_assets.stages.each import job_count
+from r2e_assets.storage import open_home
 from r2e_assets.tasks.read import task_folders
 
 _SCRIPT = """
@@ -27,9 +27,11 @@ def seconds_for_each_task() -> float:
 
     def five_runs(task: Path) -> float:
         script = _SCRIPT.format(targets=shlex.join(json.loads((task / "tests/config.json").read_bytes())["targets"]))
-        inputs = {f"/{name}": task / name for name in ("tests", "solution")}
-        with sandbox.image(Environment.read(task / "environment")) as image, home.scratch() as logs:
-            return float(sandbox.run(image, Command(script, logs, 3000, inputs)).output.split()[-1])
+        files = {
+            f"/{name}": data for name, data in read_files(task).items() if name.startswith(("tests/", "solution/"))
+        }
+        with sandbox.image(Environment.read(task / "environment")) as image:
+            return float(image.run(script, 3000, files)[0].log.split()[-1])
 
     with ThreadPoolExecutor(jobs) as pool:
         times = list(pool.map(five_runs, task_folders(home.dataset)))

@@ -47,5 +47,5 @@ def generate(repo: Path, pipeline: str, limit: int, *flags: str, cores: int = 0)
 
 def forget_tasks() -> None:
     """Leave only the mirror, the locks and the environments."""
-    for name in ("tasks", "dataset", "cache/items", "warehouse"):
+    for name in ("tasks", "dataset", "cache/steps", "cache/runs", "warehouse"):
         shutil.rmtree(Path(os.environ["R2E_HOME"], name), ignore_errors=True)

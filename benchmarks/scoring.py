@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.measure import seconds, show
 from r2e_assets import rewards
-from r2e_assets.clients.git import git
-from r2e_assets.files import write_files
+from r2e_assets.core.files import write_files
+from r2e_assets.git.command import git
 from r2e_assets.tasks.write import tests_files
 
 _PYTHON = Path(sys.executable).resolve()

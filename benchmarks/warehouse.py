@@ -9,12 +9,12 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.measure import R2E, command_seconds, generate, seconds, show
-from r2e_assets.files import read_files
-from r2e_assets.home import open_home
+from r2e_assets.core.files import read_files
+from r2e_assets.storage import open_home
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.warehouse import views
-from r2e_assets.warehouse.models import load_models
-from r2e_assets.warehouse.store import no_rows, write_parquet
+from r2e_assets.warehouse.parquet import no_rows, write_parquet
+from r2e_assets.warehouse.sql_models import load_models
 from r2e_assets.warehouse.tables import DIFF_COMPONENTS, TABLES
 
 _TASK = "repo || '-' || i % 50 AS task_id, 'sha256:' || sha256(task_id || pipeline) AS content_hash"
@@ -34,12 +34,11 @@ _ROWS = {
         50,
         f"{_TASK}, now()::TIMESTAMP AS built_at, repeat(task_id, 40) AS instruction, 9 AS p2p_count",
     ),
-    "verdicts": (
-        50,
-        (
-            f"uuid()::VARCHAR AS verdict_id, {_TASK}, true AS passed, 0.0::DOUBLE AS nop_reward, "
-            "now()::TIMESTAMP AS decided_at"
-        ),
+    "ledger": (
+        100,
+        f"""uuid()::VARCHAR AS entry_id, {_TASK}, ['verdict', 'published'][i // 50 + 1] AS event, 'dataset' AS dataset,
+        [{{'name': 'oracle', 'passed': true, 'value': 1::DOUBLE}}, {{'name': 'nop', 'passed': true, 'value': 0::DOUBLE}}]
+        AS checks, now()::TIMESTAMP AS recorded_at""",
     ),
     "stage_items": (
         300,
@@ -66,7 +65,7 @@ def run(args: Namespace, work: Path) -> None:
                 f"({no_rows(TABLES[name])}) UNION ALL BY NAME SELECT {keys}, {columns} FROM range({count}) AS each (i)"
             )
             write_parquet(home, rows, home.warehouse / name / f"{number}.parquet")
-    with views.connect(home) as connection:
+    with views.connect(home) as warehouse:
         for model in (model for model in load_models(home) if model.group == "marts"):
             # A summary is fetched whole; a view with a row for each trial or test is filtered to one task.
             one_task = "WHERE task_id = 'team/repo7-7'" * (
@@ -74,13 +73,15 @@ def run(args: Namespace, work: Path) -> None:
             )
             show(
                 f"SELECT * FROM {model.name} {one_task}",
-                seconds(partial(_fetch, connection, f"FROM {model.name} {one_task}"), 3),
+                seconds(partial(_fetch, warehouse.connection, f"FROM {model.name} {one_task}"), 3),
             )
         show(
             "mean reweighted reward by weight set",
             seconds(
                 partial(
-                    _fetch, connection, "SELECT weight_set, avg(reweighted_reward) FROM reweighted_rewards GROUP BY 1"
+                    _fetch,
+                    warehouse.connection,
+                    "SELECT weight_set, avg(reweighted_reward) FROM reweighted_rewards GROUP BY 1",
                 ),
                 3,
             ),

@@ -12,7 +12,7 @@ Diff = str | bytes
 
 
 def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """The content of reward-details.json.
+    """Returns the content of reward-details.json.
 
     `env` holds the R2E_W_* and judge settings. The process's own environment is not read, so no judge is called
     unless `env` configures one. Raises VerifierFault for a bad weight or an empty oracle.
@@ -23,7 +23,7 @@ def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str
 def score_batch(
     pairs: Iterable[tuple[Diff, Diff] | tuple[Diff, Diff, str]], env: Mapping[str, str] | None = None, threads: int = 1
 ) -> list[dict[str, Any]]:
-    """`score` for each (oracle, predicted) or (oracle, predicted, instruction). Threads overlap judge calls."""
+    """Scores each (oracle, predicted) or (oracle, predicted, instruction). Threads overlap judge calls."""
 
     def one(pair: Any) -> dict[str, Any]:
         return score(pair[0], pair[1], "".join(pair[2:]), env)

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from r2e_assets.home import open_home
+from r2e_assets.storage import open_home
 
 pytest.register_assert_rewrite("tests.support")
 

@@ -27,7 +27,7 @@ CAP_BELOW_SIZE, CAP = 0.10, 0.40
 def score(
     oracle: bytes, predicted: bytes, instruction: str = "", env: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
-    """The content of reward-details.json. `env` holds the R2E_W_* and judge settings."""
+    """Returns the content of reward-details.json. `env` holds the R2E_W_* and judge settings."""
     env = env or {}
     weights = _weights(env)
     gold = Patch(oracle)
@@ -104,7 +104,7 @@ def _components(gold: Patch, guess: Patch) -> dict[str, float]:
 
 
 def _hunks_near(gold: Patch, guess: Patch) -> int:
-    """How many oracle hunks have a predicted hunk within the slack."""
+    """Counts the oracle hunks that have a predicted hunk within the slack."""
     starts: list[tuple[bytes, int]] = []
     reach: list[tuple[bytes, int]] = []  # the furthest end among the hunks so far
     for path, (first, last) in sorted((file.path, span) for file in guess.files for span in file.spans):

@@ -16,8 +16,8 @@ def on_path(program: str) -> bool:
     return any(os.path.exists(os.path.join(folder, program)) for folder in os.get_exec_path())
 
 
-def give(path: str) -> None:
-    """Let the jailed code own a file that the verifier made."""
+def chown(path: str) -> None:
+    """Lets the jailed code own a file that the verifier made."""
     if os.geteuid() == 0:
         os.lchown(path, NOBODY, NOBODY)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 
@@ -20,8 +21,6 @@ def main(kind: str) -> None:
             details = score(_read("oracle.patch"), predicted, _read("instruction.md").decode(), os.environ)
             reward = details["final_reward"]
         else:
-            import json
-
             from verifier.test_run import grade
 
             details, outcomes = grade(json.loads(_read("config.json")))
@@ -31,7 +30,7 @@ def main(kind: str) -> None:
     except VerifierFault as fault:
         sys.exit(f"verifier fault, no reward written: {fault}")
     if kind != "binary":
-        _write("reward-details.json", _json(details))
+        _write("reward-details.json", json.dumps(details))
     _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
     sys.stdout.flush()
     os._exit(0)  # tearing the interpreter down would take a tenth of the verifier's time
@@ -43,19 +42,6 @@ def _read(name: str) -> bytes:
             return file.read()
     except OSError as error:
         raise VerifierFault(f"cannot read {TESTS}/{name}: {error.strerror}") from error
-
-
-def _json(value: object) -> str:
-    """The diff reward's details are so plain that importing `json`, a third of its start-up time, can be spared."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f'"{name}": {_json(each)}' for name, each in value.items()) + "}"
-    if isinstance(value, str) and value.isidentifier():
-        return f'"{value}"'
-    if value is None or isinstance(value, float):
-        return "null" if value is None else repr(value)
-    import json
-
-    return json.dumps(value)
 
 
 def _write(name: str, text: str) -> None:

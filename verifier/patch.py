@@ -54,7 +54,7 @@ class Patch:
         return [(f.path, f.spans, f.text) for f in self.files] == [(f.path, f.spans, f.text) for f in other.files]
 
     def _read_hunk(self, lines: list[bytes], at: int) -> int:
-        try:  # by hand, since importing `re` would add a third to the verifier's start-up time
+        try:
             _, before, after, _ = lines[at - 1][:64].split(b" ", 3)
             (start, count), (_, new) = _range(before), _range(after)
         except ValueError:
@@ -84,7 +84,7 @@ class Patch:
 
 
 def to_lf(data: bytes) -> bytes:
-    """Undo what a Windows editor does to a whole patch. The CRs of a patched CRLF file stay."""
+    """Undoes what a Windows editor does to a whole patch. The CRs of a patched CRLF file stay."""
     if data.startswith(codecs.BOM_UTF8):
         data = data[3:]
     marker = data.find(b"\n+++ ")

@@ -1,4 +1,4 @@
-"""The test reward: from per-test outcomes to the fields of reward-details.json."""
+"""The test reward: pure functions from per-test outcomes to the fields of reward-details.json."""
 
 from __future__ import annotations
 
@@ -11,12 +11,31 @@ MAX_UNTRACKED_NAMES = 20
 
 
 def merge(results: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """One outcome a test. When an id is reported twice the worse one stands, so a later line cannot undo a failure."""
+    """Returns one outcome for each test. Of two the worse one stands, so a later line cannot undo a failure."""
     outcomes: dict[str, str] = {}
     for test, status in results:
         status = status if status in _WORST_LAST else "error"
         outcomes[test] = max(outcomes.get(test, PASSED), status, key=_WORST_LAST.index)
     return outcomes
+
+
+def without_canaries(outcomes: Mapping[str, str], canary: str) -> tuple[dict[str, str], list[str]]:
+    """Returns the real tests' outcomes, and those of the tests whose id holds the canary's name."""
+    real = {test: status for test, status in outcomes.items() if canary not in test}
+    return real, [status for test, status in outcomes.items() if canary in test]
+
+
+def doubt(outcomes: Mapping[str, str], canaries: Sequence[str], has_canary: bool, was_rewritten: bool) -> str:
+    """Returns why the run's results cannot be believed, or nothing if they can."""
+    if PASSED in canaries:
+        return "a test that must fail was reported as passing"
+    if has_canary and not canaries and PASSED in outcomes.values():
+        return "a test that must fail was not reported"
+    return "a test file was rewritten during the run" if was_rewritten else ""
+
+
+def only_canaries_failed(outcomes: Mapping[str, str], canaries: Sequence[str]) -> bool:
+    return bool(canaries and outcomes) and set(outcomes.values()).isdisjoint(FAILURES)
 
 
 def graded(
@@ -50,7 +69,7 @@ def graded(
 
 
 def by_exit_code(f2p: Sequence[str], p2p: Sequence[str], exit_code: int) -> dict[str, Any]:
-    """Only for a task that was built with a command that has no per-test output."""
+    """Grades a task that was built with a command that has no per-test output."""
     return {
         "reward": float(exit_code == 0),
         "resolved": False,

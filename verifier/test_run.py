@@ -4,31 +4,30 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
-from verifier import VerifierFault, jail, test_reward, watch, workspace
-from verifier.runners import EXIT_CODE, Run
+from verifier import VerifierFault, jail, runners, test_reward, watch, workspace
+from verifier.runners import EXIT_CODE, InlineRunner, Run
 
 # The tests get the image's environment, but not the verifier's own settings and keys.
 _WITHHELD = ("GIT_", "R2E_", "ANTHROPIC_", "OPENAI_")
 
 
 def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The reward's details, and each test's outcome."""
+    """Returns the reward's details, and each test's outcome."""
     os.umask(0o022)
     name, f2p, p2p = config["runner"], config["fail_to_pass"], config["pass_to_pass"]
     run = Run(config)
-    runner = None if name == EXIT_CODE else import_module(f"verifier.runners.{name}")
+    runner = None if name == EXIT_CODE else runners.load(name)
     for tool in config["needs"]:
         if not jail.on_path(tool):
             raise VerifierFault(f"the test runner {tool} is not installed")
-    workspace.take_patch(config["protect"])
+    workspace.take_patch(run.is_protected)
     workspace.add_hidden(config["hidden"])
-    if config["inline"] is not None and name != "cargo":
-        import_module("verifier.runners.cargo").put_back_inline_tests(run)
+    if config["inline_runner"] not in ("", name):
+        cast(InlineRunner, runners.load(config["inline_runner"])).put_back_inline_tests(run)
     script = runner.prepare(run) if runner else config["command"]
-    stamps = [workspace.stamp(path) for path in config["targets"] if path in config["hidden"]]
+    stamps = _stamps(config)
 
     env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
     env.update(HOME=run.scratch, USER="nobody", R2E_REPORT=run.report_path, **run.env)
@@ -41,18 +40,14 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         code = done.code or int(bool(done.stopped))
         return test_reward.by_exit_code(f2p, p2p, code), {config["command"]: "failed" if code else "passed"}
 
-    outcomes = test_reward.merge(runner.parse(done.report))
-    canaries = [outcomes.pop(test) for test in list(outcomes) if run.canary in test]
-    distrust = ""
-    if test_reward.PASSED in canaries:
-        distrust = "a test that must fail was reported as passing"
-    elif runner.HAS_CANARY and outcomes and not canaries and test_reward.PASSED in outcomes.values():
-        distrust = "a test that must fail was not reported"
-    elif stamps != [workspace.stamp(path) for path in config["targets"] if path in config["hidden"]]:
-        distrust = "a test file was rewritten during the run"
-    if distrust:
-        print(f"\nverifier: no result is believed, because {distrust}")
+    outcomes, canaries = test_reward.without_canaries(test_reward.merge(runner.parse(done.report)), run.canary)
+    if doubt := test_reward.doubt(outcomes, canaries, runner.HAS_CANARY, was_rewritten=stamps != _stamps(config)):
+        print(f"\nverifier: no result is believed, because {doubt}")
         outcomes = {}
-    only_canaries_failed = canaries and outcomes and not set(outcomes.values()) & set(test_reward.FAILURES)
-    code = 0 if only_canaries_failed and not done.stopped and done.code in runner.CANARY_EXIT_CODES else done.code
+    is_canarys_code = not done.stopped and done.code in runner.CANARY_EXIT_CODES
+    code = 0 if is_canarys_code and test_reward.only_canaries_failed(outcomes, canaries) else done.code
     return test_reward.graded(outcomes, f2p, p2p, runner.NAME, code), outcomes
+
+
+def _stamps(config: dict[str, Any]) -> list[tuple[int, int] | None]:
+    return [workspace.stamp(path) for path in config["targets"] if path in config["hidden"]]

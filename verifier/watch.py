@@ -1,4 +1,4 @@
-"""Runs a command under caps on time, memory, process count and output. The host's sandbox uses it too."""
+"""Runs a command under caps on time, memory, process count and output. The host's sandbox measures with it too."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Finished(NamedTuple):
 
 def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: bool = False, **popen: Any) -> Finished:
     """`report_fd` is read beside the output. A caller that `adopts` orphans has all of its descendants counted."""
-    strangers = set(os.listdir("/proc"))
+    older = process_ids()
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **popen
     )
@@ -65,7 +65,10 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
             now = time.monotonic()
             if now - checked >= _POLL_SEC:
                 checked = now
-                stopped = _over(limits, now - started, _descendants(root, strangers))
+                if now - started > limits.seconds:
+                    stopped = "time"
+                else:
+                    stopped = exceeded_cap(limits.memory_mb, limits.processes, descendants(root, older))
             if len(report) > MAX_REPORT_BYTES:
                 stopped = "output"
         process.kill()
@@ -73,32 +76,35 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
 
 
 def end_descendants() -> None:
-    """For a subreaper: returns only when no process below this one is left."""
+    """Kills every process below this one, which must be a subreaper, and returns only when none is left."""
     while True:
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
             return
-        for pid in _descendants(os.getpid(), set()):
+        for pid in descendants(os.getpid(), set()):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
 
-def _over(limits: Limits, seconds: float, pages: dict[int, int]) -> str:
-    if seconds > limits.seconds:
-        return "time"
-    if len(pages) > limits.processes:
+def process_ids() -> set[str]:
+    return set(os.listdir("/proc"))
+
+
+def exceeded_cap(memory_mb: int, processes: int, pages: dict[int, int]) -> str:
+    """Names the cap that these processes are over, if there is one."""
+    if len(pages) > processes:
         return "processes"
-    return "memory" if sum(pages.values()) * _PAGE > limits.memory_mb << 20 else ""
+    return "memory" if sum(pages.values()) * _PAGE > memory_mb << 20 else ""
 
 
-def _descendants(root: int, strangers: set[str]) -> dict[int, int]:
-    """The resident pages of each process below `root`. `strangers` are older than it, and need not be read."""
-    names = set(os.listdir("/proc"))
-    strangers &= names  # the number of one that has ended may be given out again
+def descendants(root: int, older: set[str]) -> dict[int, int]:
+    """Returns the resident pages of each process below `root`. Those in `older` were there before it."""
+    names = process_ids()
+    older &= names  # the number of one that has ended may be given out again
     children: dict[int, list[tuple[int, int]]] = {}
-    for name in filter(str.isdigit, names - strangers):
+    for name in filter(str.isdigit, names - older):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
             children.setdefault(int(fields[1]), []).append((int(name), int(fields[21])))

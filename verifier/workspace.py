@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import os
 import subprocess
-from typing import Mapping, Sequence
+from typing import Callable, Mapping
 
 from verifier import VerifierFault, jail
-from verifier.paths import is_protected
 
 ROOT = "/workspace"
 _HIDDEN = "/tests/hidden"
 _ABSENT, _LINK, _EXECUTABLE, _SUBMODULE = "000000", "120000", "100755", "160000"
 
 
-def take_patch(protect: Sequence[str]) -> None:
-    """Write the index's changes to disk, but put back each protected file as the base has it."""
+def take_patch(is_protected: Callable[[str], bool]) -> None:
+    """Writes the index's changes to disk, but puts back each protected file as the base has it."""
     fields = git("diff-index", "--cached", "--raw", "--no-renames", "-z", "HEAD").split(b"\0")
     restored, present = [], []
     for meta, name in zip(fields[::2], fields[1::2]):
         old_mode, mode, old_blob = meta[1:].decode().split()[:3]
         path = os.fsdecode(name)
-        if is_protected(path, protect):
+        if is_protected(path):
             restored.append(f"{old_mode} {old_blob}\t".encode() + name + b"\0")
             mode = old_mode
         if mode not in (_ABSENT, _SUBMODULE):
@@ -35,11 +34,11 @@ def take_patch(protect: Sequence[str]) -> None:
         # It can fail only through the patch, as with a name too long for the disk. The tests then judge the rest.
         git("checkout-index", "-f", "-z", "--stdin", data=b"\0".join(map(os.fsencode, present)), check=False)
     for path in present:
-        _give(path)
+        _chown(path)
 
 
 def add_hidden(modes: Mapping[str, str]) -> None:
-    """Copy in the hidden tests. `modes` has each path's git mode; 000000 deletes it."""
+    """Copies in the hidden tests. `modes` has each path's git mode; 000000 deletes it."""
     for path, mode in modes.items():
         if mode == _ABSENT:
             _clear(path)
@@ -60,11 +59,11 @@ def write(path: str, content: bytes, mode: str = "100644") -> None:
         with open(target, "wb") as file:
             file.write(content)
         os.chmod(target, 0o755 if mode == _EXECUTABLE else 0o644)
-    _give(path)
+    _chown(path)
 
 
 def read(path: str) -> bytes:
-    """A file's content. It is empty when missing or a link, which could point at the verifier's own files."""
+    """Returns a file's content. It is empty when missing or a link, which could point at the verifier's own files."""
     target = os.path.join(ROOT, path)
     if os.path.realpath(target) != target or not os.path.isfile(target):
         return b""
@@ -73,7 +72,7 @@ def read(path: str) -> bytes:
 
 
 def stamp(path: str) -> tuple[int, int] | None:
-    """Changes whenever the file is written or replaced; no process can set it back."""
+    """Returns a value that changes whenever the file is written or replaced; no process can set it back."""
     try:
         status = os.lstat(os.path.join(ROOT, path))
     except OSError:
@@ -87,7 +86,7 @@ def _steps(path: str) -> list[str]:
 
 
 def _clear(path: str) -> str:
-    """Remove what is at `path`, and any link or file that stands where one of its folders should."""
+    """Removes what is at `path`, and any link or file that stands where one of its folders should."""
     steps = _steps(path)
     for step in steps:
         if os.path.islink(step) or os.path.isfile(step):
@@ -99,10 +98,10 @@ def _clear(path: str) -> str:
     return steps[-1]
 
 
-def _give(path: str) -> None:
+def _chown(path: str) -> None:
     for step in _steps(path):
         if os.path.lexists(step):
-            jail.give(step)
+            jail.chown(step)
         if os.path.islink(step):
             break
 

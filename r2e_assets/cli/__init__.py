@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from r2e_assets.errors import Fault, UserError
+from r2e_assets.core.errors import Fault, UserError
 from verifier import VerifierFault
 
 COMMANDS = {
@@ -19,6 +19,7 @@ COMMANDS = {
     "trial": "run one task as oracle, as no-op or with a patch",
     "validate": "check a task or a dataset, without running it",
     "reverify": "run a dataset's trials again, and withdraw tasks that fail",
+    "review": "reject a task, or undo that",
     "ingest": "read a Harbor job's results into the warehouse",
     "push": "put a dataset's verified tasks on the Hugging Face Hub",
     "pull": "copy a dataset from the Hugging Face Hub",

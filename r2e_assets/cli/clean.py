@@ -5,7 +5,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,12 +13,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.files import locked, remove_tree
-    from r2e_assets.home import open_home
+    from r2e_assets.core.files import locked, remove_tree
+    from r2e_assets.storage import open_home
 
     home = open_home()
     # Locks and model replies are small, and fetching them again would change tasks or cost money.
-    folders = [home.scratch_root, *(home.cache / kind for kind in ("items", "mirrors", "environments"))]
+    folders = [home.scratch_root, *(home.cache / kind for kind in ("steps", "runs", "mirrors", "environments"))]
     freed = 0
     try:
         with locked(home.in_use, fcntl.LOCK_EX | fcntl.LOCK_NB):

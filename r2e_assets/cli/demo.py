@@ -1,6 +1,7 @@
 """`r2e demo`."""
 
 import shutil
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -20,13 +21,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from r2e_assets import sample
     from r2e_assets.cli.backfill import backfill
+    from r2e_assets.core.records import Settings
     from r2e_assets.defs.launch import Launcher
-    from r2e_assets.home import open_home
-    from r2e_assets.models import Settings
+    from r2e_assets.storage import open_home
 
     home = open_home()
     out = Path(args.out or home.root / "demo").resolve()
     settings = Settings(options={"limit": 30}, network="offline", sandbox=args.sandbox, jobs=args.jobs, out=str(out))
     status = backfill([args.repo or str(sample.create(home))], PIPELINES, settings, args.json)
-    Launcher(home).refresh_warehouse()
+    for problem in Launcher(home).refresh_warehouse():
+        print(f"r2e: {problem}", file=sys.stderr)
     return status

@@ -3,7 +3,7 @@
 import shutil
 from argparse import ArgumentParser, Namespace
 
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,10 +11,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.clients import tokens
-    from r2e_assets.clients.git import git
-    from r2e_assets.home import open_home
+    from r2e_assets.git import tokens
+    from r2e_assets.git.command import git
     from r2e_assets.sandbox import SANDBOXES, open_sandbox, runtimes
+    from r2e_assets.storage import open_home
 
     home = open_home()
     print(f"ok       R2E_HOME is {home.root}, with {shutil.disk_usage(home.root).free >> 30} GB free")
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
         except UserError as error:
             print(f"missing  {error}")
     pythons = [version for version in (f"3.{minor}" for minor in range(8, 15)) if runtimes.prefix("python", version)]
-    others = [version for name in ("go", "rust", "node") if (version := runtimes.host_version(name))]
+    others = [version for name in runtimes.known() if (version := runtimes.host_version(name))]
     print(f"info     bubblewrap can use Python {', '.join([*pythons, *others])}")
     has_token = tokens.token(tokens.github_site())
     print(

@@ -3,7 +3,7 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 from verifier.patch import MAX_PATCH_BYTES
 
 
@@ -55,7 +55,7 @@ def add_model(parser: ArgumentParser, purpose: str) -> None:
 
 
 def verifier_env(args: Namespace) -> dict[str, str]:
-    """The diff verifier's settings. A key in the environment is passed on only when a model is named too."""
+    """Returns the diff verifier's settings. A key in the environment is passed on only when a model is named too."""
     env = {name: value for name, value in os.environ.items() if name.startswith(("R2E_W_", "R2E_JUDGE_"))}
     if args.llm:
         from r2e_assets.clients.llm_providers import split_name
@@ -76,7 +76,7 @@ def verifier_env(args: Namespace) -> dict[str, str]:
 
 
 def read_patch(path: str) -> bytes:
-    """One byte past the verifier's limit at the most, which is enough for it to refuse."""
+    """Reads at most one byte past the verifier's limit, which is enough for it to refuse."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_PATCH_BYTES + 1)

@@ -5,13 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--repo", nargs="+", action="extend", default=[], metavar="SRC", help="owner/name, a git URL or a local clone"
     )
+    parser.add_argument("--name", default="", metavar="OWNER/NAME", help="the repository's name in task ids and views")
     parser.add_argument("--repos", type=Path, metavar="FILE", help="a file of them, one a line")
     parser.add_argument(
         "--pipeline", nargs="+", action="extend", required=True, metavar="NAME", help="see docs/pipelines.md"
@@ -48,7 +49,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from r2e_assets.cli.backfill import backfill
-    from r2e_assets.models import Settings
+    from r2e_assets.core.records import Settings
 
     repos = [*args.repo, *(read_repo_list(args.repos) if args.repos else [])]
     if not repos:
@@ -59,7 +60,7 @@ def run(args: Namespace) -> int:
     given |= {name: str(Path(given[name]).expanduser().resolve()) for name in ("out", "override") if given[name]}
     options = {name.lower().replace("-", "_"): value for name, value in args.pipeline_opt}
     pipelines = [name.lower().replace("-", "_") for each in args.pipeline for name in each.split(",") if name]
-    return backfill(repos, pipelines, Settings(**given, options=options), args.json)
+    return backfill(repos, pipelines, Settings(**given, options=options), args.json, args.name)
 
 
 def read_repo_list(path: Path) -> list[str]:

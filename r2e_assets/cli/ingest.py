@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import open_home
+    from r2e_assets.storage import open_home
     from r2e_assets.warehouse.ingest import ingest
     from r2e_assets.warehouse.views import refresh_database
 

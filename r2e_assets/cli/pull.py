@@ -16,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from r2e_assets.cli.progress import showing_progress
-    from r2e_assets.stages.hub_pull import pull
+    from r2e_assets.datasets.hub_pull import pull
 
     with showing_progress() as report:
         pulled = pull(args.name, args.folder, partial(report, args.name))

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,9 +17,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from r2e_assets.cli.progress import showing_progress
-    from r2e_assets.home import open_home
-    from r2e_assets.models import Settings
-    from r2e_assets.stages.hub_push import push
+    from r2e_assets.core.records import Settings
+    from r2e_assets.datasets.hub_push import push
+    from r2e_assets.storage import open_home
 
     settings = Settings(hub=args.name, public=args.public, publish_private_source=args.publish_private_source)
     with showing_progress() as report:

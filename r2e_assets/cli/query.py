@@ -17,13 +17,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import open_home
+    from r2e_assets.storage import open_home
     from r2e_assets.warehouse import views
 
     home = open_home()
     views.refresh_database(home)
-    with views.connect(home) as connection:
-        rows = views.query(connection, args.sql)
+    with views.connect(home) as warehouse:
+        rows = warehouse.query(args.sql)
+    for problem in warehouse.failures.values():
+        print(f"warning: {problem}", file=sys.stderr)
     if args.json:
         print(json.dumps([{name: _plain(value) for name, value in row.items()} for row in rows], indent=1, default=str))
     elif args.csv:

@@ -5,10 +5,14 @@ from pathlib import Path
 
 _ROWS = 200
 _SECTIONS = {
+    "Datasets": "SELECT dataset, count(*) AS published FROM published_tasks GROUP BY ALL ORDER BY ALL",
     "Tasks": """
-        SELECT repo, pipeline, count(*) FILTER (status = 'verified') AS verified, count(*) FILTER (is_strict) AS strict,
-            count(*) FILTER (status = 'rejected') AS rejected, count(*) FILTER (status = 'withdrawn') AS withdrawn
-        FROM tasks WHERE is_latest GROUP BY ALL ORDER BY verified DESC, repo, pipeline""",
+        SELECT repo, pipeline, count(DISTINCT task_id) FILTER (is_published) AS published,
+            count(DISTINCT task_id) FILTER (is_published AND is_strict) AS strict,
+            count(*) FILTER (is_latest AND status = 'removed' AND NOT is_published) AS removed,
+            count(*) FILTER (is_latest AND status = 'rejected') AS rejected,
+            count(*) FILTER (is_latest AND status = 'withdrawn') AS withdrawn
+        FROM tasks GROUP BY ALL ORDER BY published DESC, repo, pipeline""",
     "Resolution rates": "FROM resolution_rates ORDER BY agent IN ('oracle', 'nop'), repo, pipeline, agent",
     "What was dropped": """
         SELECT repo, pipeline, stage, status, reason, items,
@@ -31,19 +35,18 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.files import write_atomic
-    from r2e_assets.home import open_home
-    from r2e_assets.templating import render
+    from r2e_assets.core.files import write_atomic
+    from r2e_assets.core.templating import render
+    from r2e_assets.storage import open_home
     from r2e_assets.warehouse import views
 
     home = open_home()
-    with views.connect(home) as connection:
-        sections = {title: views.query(connection, f"{sql} LIMIT {_ROWS}") for title, sql in _SECTIONS.items()}
-        (totals,) = views.query(
-            connection,
-            """SELECT count(DISTINCT task_id) AS "verified tasks", count(DISTINCT repo) AS repositories,
+    with views.connect(home) as warehouse:
+        sections = {title: warehouse.query(f"{sql} LIMIT {_ROWS}") for title, sql in _SECTIONS.items()}
+        (totals,) = warehouse.query(
+            """SELECT count(DISTINCT task_id) AS "published tasks", count(DISTINCT repo) AS repositories,
                 (SELECT count(reward) FROM trials) AS rewards, (SELECT count(error) FROM trials) AS errors
-            FROM tasks WHERE status = 'verified'""",
+            FROM published_tasks""",
         )
     path = args.out or home.root / "report.html"
     write_atomic(path, render(__package__, "report.html", totals=totals, sections=sections, most=_ROWS))

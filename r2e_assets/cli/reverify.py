@@ -17,19 +17,18 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from r2e_assets.cli.progress import showing_progress
-    from r2e_assets.home import open_home
-    from r2e_assets.stages.reverify import reverify
+    from r2e_assets.datasets.reverify import reverify
+    from r2e_assets.storage import open_home
 
     with showing_progress() as report:
-        findings = reverify(
+        findings, elsewhere = reverify(
             open_home(), args.folder.resolve(), args.sandbox, args.jobs, partial(report, args.folder.name)
         )
     counts = Counter(finding.change for finding in findings)
     if args.json:
-        print(json.dumps([finding.model_dump(exclude={"verdict"}) for finding in findings], indent=2))
+        print(json.dumps([finding.model_dump() for finding in findings], indent=2))
     else:
-        for finding in findings:
-            if finding.change != "unchanged":
-                print(f"{finding.task_id}: {finding.change}", *filter(None, [finding.reason]), sep=", ")
+        for line in [*(finding for finding in findings if finding.change != "unchanged"), *elsewhere]:
+            print(line)
         print(", ".join(f"{count} {change}" for change, count in counts.items()) or "no tasks")
     return 1 if counts["withdrawn"] or counts["error"] else 0

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 from verifier.diff_reward import score
 from verifier.patch import MAX_PATCH_BYTES
 

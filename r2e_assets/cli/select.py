@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,26 +28,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import open_home
-    from r2e_assets.tasks import dataset, gate
-    from r2e_assets.tasks.read import Task
-    from r2e_assets.warehouse.selection import choose
+    from r2e_assets.datasets.selection import choose, hold_only
+    from r2e_assets.storage import open_home
 
     home = open_home()
     chosen = choose(home, args.total, args.per_repo, args.difficulty, args.strict, args.where)
     if not chosen:
         raise UserError("no verified task meets these conditions")
-    with dataset.editing(args.out) as selected:
-        unwanted = selected.entries.keys() - {row["task_id"] for row in chosen}
-        if any(not home.task(name, selected.entries[name].verdict.content_hash).exists() for name in unwanted):
-            raise UserError(f"{args.out} holds tasks that this R2E_HOME has no copy of: choose another folder")
-        for row in chosen:
-            folder = home.task(row["task_id"], row["content_hash"])
-            verdict = gate.stored_verdict(home, row["content_hash"])
-            assert verdict
-            selected.add(folder, dataset.Entry.of(Task.read(folder), verdict))
-        for name in unwanted:
-            selected.remove(name)
+    hold_only(home, args.out, {row["task_id"]: row["content_hash"] for row in chosen})
     for repo, count in Counter(row["repo"] for row in chosen).most_common():
         print(f"{count:7} {repo}")
     print(f"{len(chosen)} tasks are in {args.out}")

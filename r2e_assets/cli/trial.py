@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import Fault
+from r2e_assets.core.errors import Fault
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,10 +29,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.home import open_home
     from r2e_assets.sandbox import open_sandbox
-    from r2e_assets.sandbox.base import BuildFailed
     from r2e_assets.sandbox.environment import Environment
+    from r2e_assets.sandbox.failures import BuildFailed
+    from r2e_assets.storage import open_home
     from r2e_assets.tasks.identity import is_intact
     from r2e_assets.tasks.read import Task
     from r2e_assets.tasks.trial import run_trial
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
     home = open_home()
     try:
         with closing(open_sandbox(args.sandbox, home)) as sandbox, sandbox.image(environment) as image:
-            trial = run_trial(sandbox, image, task, agent, patch, env)
+            trial = run_trial(image, task, agent, patch, env)
     except BuildFailed as failure:
         print(failure.log, file=sys.stderr)
         raise Fault("the task's image did not build") from None

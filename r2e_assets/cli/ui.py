@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from r2e_assets.cli import flags
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from r2e_assets.defs.launch import Launcher
-    from r2e_assets.home import open_home
+    from r2e_assets.storage import open_home
 
     try:
         socket.create_server(
@@ -28,7 +28,8 @@ def run(args: Namespace) -> int:
     except (OSError, OverflowError):
         raise UserError(f"cannot listen on {args.host}:{args.port}: choose another with --port") from None
     home = open_home()
-    Launcher(home).refresh_warehouse()
+    for problem in Launcher(home).refresh_warehouse():
+        print(f"r2e: {problem}", file=sys.stderr)
     print(f"Starting the UI at http://{args.host}:{args.port} (Ctrl-C stops it)", flush=True)
     env = {**os.environ, "R2E_HOME": str(home.root), "DAGSTER_HOME": str(home.dagster)}
     env["PYTHONWARNINGS"] = "ignore:Function `dev_command` is superseded"

@@ -13,7 +13,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from r2e_assets.tasks.validate import validate
+    from r2e_assets.datasets.manifest import MANIFEST
+    from r2e_assets.datasets.validate import validate
 
     found = validate(args.folder)
     broken = {name: defects for name, defects in found.items() if defects}
@@ -21,5 +22,6 @@ def run(args: Namespace) -> int:
         print(json.dumps(found, indent=2))
     else:
         lines = [f"{name}: {defect}" for name, defects in broken.items() for defect in defects]
-        print("\n".join([*lines, f"{len(found) - len(broken)} of {len(found)} tasks are valid"]))
+        verdict = f"{len(found) - len(broken)} of {len(found)} tasks are valid"
+        print("\n".join([*lines, "the dataset is not valid" if MANIFEST in broken else verdict]))
     return 1 if broken else 0

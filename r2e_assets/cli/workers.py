@@ -7,17 +7,20 @@ import signal
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing.queues import SimpleQueue
 
 from r2e_assets.cli import funnel
 from r2e_assets.cli.progress import showing_progress
+from r2e_assets.core.errors import Damaged, Fault, UserError
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Settings
+from r2e_assets.core.work import job_count
 from r2e_assets.defs.launch import Launcher
 from r2e_assets.defs.liveness import end_dead_runs
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.home import Home
-from r2e_assets.models import Settings
-from r2e_assets.stages.each import job_count, worker_slots
-from r2e_assets.stages.partition import Partition
+from r2e_assets.stages.partition import Listener
+from r2e_assets.stages.results import Summary
+from r2e_assets.stages.steps import worker_slots
 from r2e_assets.warehouse.views import refresh_database
 
 _launcher: Launcher
@@ -37,7 +40,8 @@ def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: 
         futures = [pool.submit(_run, repo, pipeline, settings) for repo, pipeline in partitions]
         for future in futures:
             future.add_done_callback(lambda _: _events.put(None))
-        refresh_database(home)  # after the fork, which DuckDB's threads would not survive
+        with suppress(Damaged):  # whatever needs that file names it
+            refresh_database(home)  # after the fork, which DuckDB's threads would not survive
         with showing_progress() as report:
             for _ in futures:
                 for event in iter(_events.get, None):
@@ -63,16 +67,27 @@ def _die_with_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _run(repo: str, pipeline: str, settings: Settings) -> funnel.Funnel:
-    def progress(step: str, done: int, total: int) -> None:
-        _events.put((f"{repo} {pipeline}", step, done, total))
+class _Reporter(Listener):
+    """Sends progress to the parent, and keeps this run's own summaries: another run may replace the stored ones."""
 
-    failure = ""
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self.summaries: dict[str, Summary] = {}
+
+    def progress(self, step: str, done: int, total: int) -> None:
+        _events.put((self._label, step, done, total))
+
+    def finished(self, stage: str, summary: Summary) -> None:
+        self.summaries[stage] = summary
+
+
+def _run(repo: str, pipeline: str, settings: Settings) -> funnel.Funnel:
+    reporter, failure = _Reporter(f"{repo} {pipeline}"), ""
     try:
-        _launcher.generate(repo, pipeline, settings, progress)
+        _launcher.generate(repo, pipeline, settings, reporter)
     except (UserError, Fault, OSError) as error:
         failure = str(error).partition("\n")[0]
-    return funnel.of(Partition(_launcher.home, repo, pipeline), failure)
+    return funnel.of(repo, pipeline, reporter.summaries, failure)
 
 
 def _result(future: Future[funnel.Funnel], repo: str, pipeline: str) -> funnel.Funnel:

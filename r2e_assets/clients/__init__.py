@@ -1,1 +1,1 @@
-"""Git and the remote services."""
+"""The clients of remote services: forges, OSV, models and the Hub."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Protocol
 
-from r2e_assets.clients.git import MAX_TEXT_CHARS
-from r2e_assets.files import digest
-from r2e_assets.models import Record
+from r2e_assets.core.files import digest
+from r2e_assets.core.records import Record
+from r2e_assets.git.mirror import MAX_TEXT_CHARS
 
 PAGE_SIZE = 100
 MAX_ISSUES = 3
@@ -45,12 +45,12 @@ class Forge(Protocol):
 
 
 def mark(authored: datetime, message: str) -> str:
-    """What a rebase leaves of a commit: when it was written, and its subject."""
+    """Returns what a rebase leaves of a commit: when it was written, and its subject."""
     return digest(int(authored.timestamp()), re.split(r"\n\s*\n", message.strip())[0].split())[:12]
 
 
 def plain(text: str | None) -> str:
-    """Web forms give CRLF, and JSON can hold half a surrogate pair."""
+    """Cleans a forge's text: web forms give CRLF, and JSON can hold half a surrogate pair."""
     return (text or "")[:MAX_TEXT_CHARS].replace("\r\n", "\n").encode(errors="replace").decode().strip()
 
 

@@ -9,14 +9,15 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError
 
-from r2e_assets.clients import tokens
 from r2e_assets.clients.forge import PAGE_SIZE, Details, Forge, Pull
-from r2e_assets.clients.patience import patiently
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import digest, write_atomic
-from r2e_assets.home import FORMAT, Home
-from r2e_assets.models import Record, Source
+from r2e_assets.clients.retry import with_retries
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.core.files import digest, write_atomic
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Record, Source
+from r2e_assets.git import tokens
 
+_LISTING_FORMAT = 1
 _GLANCE = 10  # the first page of a later run, when little has changed
 _CLOCK_SKEW = timedelta(days=1)
 
@@ -43,7 +44,7 @@ class Listing:
         self._paged = self._looked_again = False
 
     def read_on(self, merged_since: datetime | None) -> bool:
-        """Read one more page, unless all that were merged since then (None: ever) are known.
+        """Reads one more page, unless all that were merged since then (None: ever) are known.
 
         No forge sorts by merge time, but a merge is an update.
         """
@@ -60,41 +61,41 @@ class Listing:
 
     def details(self, number: int) -> Details:
         pull = self.pulls[number]
-        details = pull.details or patiently(self.forge.name, lambda: self.forge.details(pull))
-        self.pulls[number] = pull.but(details=details)
+        details = pull.details or with_retries(self.forge.name, lambda: self.forge.details(pull))
+        self.pulls[number] = pull.replace(details=details)
         return details
 
     def save(self) -> None:
         write_atomic(self._path, self._stored.model_dump_json())
 
     def read(self, from_top: bool) -> None:
-        """One page: the first, or the one after the newest span. Spans that come to overlap are joined."""
+        """Reads one page: the first, or the one after the newest span. Spans that come to overlap are joined."""
         spans = self._stored.spans
         cursor, size = ("", _GLANCE if spans else PAGE_SIZE) if from_top else (spans[0].cursor, PAGE_SIZE)
-        page = patiently(self.forge.name, lambda: self.forge.page(cursor, size))
+        page = with_retries(self.forge.name, lambda: self.forge.page(cursor, size))
         for pull in page.pulls:
             known = self.pulls.get(pull.number)
-            self.pulls[pull.number] = known if known and known.but(details=None) == pull else pull
+            self.pulls[pull.number] = known if known and known.replace(details=None) == pull else pull
         times = [pull.updated for pull in page.pulls]
         if not from_top:
-            spans[0] = spans[0].but(oldest=min([spans[0].oldest, *times]), cursor=page.cursor)
+            spans[0] = spans[0].replace(oldest=min([spans[0].oldest, *times]), cursor=page.cursor)
         elif times:
             spans.insert(0, Span(newest=max(times), oldest=min(times), cursor=page.cursor))
         while len(spans) > 1 and (spans[0].oldest < spans[1].newest or not spans[0].cursor):
             older = spans.pop(1)
             if spans[0].cursor and older.oldest <= spans[0].oldest:
-                spans[0] = older.but(newest=spans[0].newest)
+                spans[0] = older.replace(newest=spans[0].newest)
         self.save()
 
 
 @contextmanager
 def opened(home: Home, source: Source, notes: list[str]) -> Iterator[Listing | None]:
-    """None when there is no forge to ask. If the source has one all the same, `notes` is told why."""
+    """Yields None when there is no forge to ask. If the source has one all the same, `notes` is told why."""
     forge = _forge(source, notes)
     if not forge:
         yield None
         return
-    key = digest(FORMAT, source.site, source.project)
+    key = digest(_LISTING_FORMAT, source.site, source.project)
     with home.lock("forge", key):
         listing = Listing(forge, home.cached("forges", key))
         try:

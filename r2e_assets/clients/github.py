@@ -9,8 +9,8 @@ from github import Auth, Github
 from requests import RequestException
 
 from r2e_assets.clients.forge import PAGE_SIZE, Details, Page, Pull, issue_text, mark, plain
-from r2e_assets.clients.patience import Busy, rate_limited
-from r2e_assets.errors import UserError
+from r2e_assets.clients.retry import Busy, rate_limited
+from r2e_assets.core.errors import UserError
 
 QUERY = Path(__file__).with_suffix(".graphql").read_text()
 _SMALLEST_PAGE = 10

@@ -10,8 +10,8 @@ from gitlab import Gitlab, GitlabError
 from requests import RequestException
 
 from r2e_assets.clients.forge import PAGE_SIZE, Details, Page, Pull, issue_text, mark, plain
-from r2e_assets.clients.patience import Busy, rate_limited
-from r2e_assets.errors import UserError
+from r2e_assets.clients.retry import Busy, rate_limited
+from r2e_assets.core.errors import UserError
 
 
 class GitLab:

@@ -18,9 +18,9 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]  # documented,
     parse_ratelimit_headers,
 )
 
-from r2e_assets.clients.patience import Busy, rate_limited
-from r2e_assets.clients.tokens import checked
-from r2e_assets.errors import UserError
+from r2e_assets.clients.retry import Busy, rate_limited
+from r2e_assets.core.errors import UserError
+from r2e_assets.git.tokens import checked
 
 _TIMEOUT_SEC = 120
 

@@ -12,9 +12,10 @@ from pydantic import ValidationError
 
 from r2e_assets.clients.llm_providers import Failed, Provider, Reply
 from r2e_assets.clients.llm_spend import Budget, price_of
-from r2e_assets.errors import Fault, Skip, UserError
-from r2e_assets.files import digest, write_atomic
-from r2e_assets.models import Record, problems
+from r2e_assets.core import cache
+from r2e_assets.core.errors import Fault, Inconclusive, UserError
+from r2e_assets.core.files import digest, write_atomic
+from r2e_assets.core.records import Record, in_one_line
 
 ATTEMPTS = 5
 _MAX_PAUSE_SEC = 60
@@ -24,7 +25,7 @@ _TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too (long|large)")
 Shape = TypeVar("Shape", bound=Record)
 
 
-class NoAnswer(Skip):
+class NoAnswer(Inconclusive):
     """The model replied, but not with anything that can be used."""
 
 
@@ -50,9 +51,10 @@ class Model:
         home, key = self.budget.home, digest(name, max_tokens)
         path = home.cached("replies", key)
         with home.lock("reply", key):
-            if not path.exists():
-                write_atomic(path, self._retried(prompt, shape, max_tokens).model_dump_json())
-        return Reply.model_validate_json(path.read_bytes())
+            if not (reply := cache.load(path, Reply)):
+                reply = self._retried(prompt, shape, max_tokens)
+                write_atomic(path, reply.model_dump_json())  # durably, since it was paid for
+        return reply
 
     def _retried(self, prompt: str, shape: type[Record], max_tokens: int) -> Reply:
         schema: dict[str, Any] | None = shape.model_json_schema()
@@ -86,7 +88,9 @@ class Model:
             reply = _checked(self.provider.send(prompt, schema, max_tokens), shape)
         except Failed as failed:
             self.budget.correct(0 if failed.maybe_billed else -worst)
-            self.record(Reply(status=f"http_{failed.code}" if failed.code else "network"), worst * failed.maybe_billed)
+            self.record(
+                Reply(status=f"http_{failed.code}" if failed.code else "network"), worst if failed.maybe_billed else 0
+            )
             raise
         unknown = reply.input_tokens is None or reply.output_tokens is None
         cost = worst if unknown else self._cost(reply.input_tokens or 0, reply.output_tokens or 0)
@@ -108,5 +112,5 @@ def _checked(reply: Reply, shape: type[Record]) -> Reply:
     try:
         shape.model_validate_json(text)
     except ValidationError as error:
-        return reply.but(status="invalid_reply", text=problems(error))
-    return reply.but(text=text)
+        return reply.replace(status="invalid_reply", text=in_one_line(error))
+    return reply.replace(text=text)

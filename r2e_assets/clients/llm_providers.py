@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from r2e_assets.errors import UserError
-from r2e_assets.models import Record
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.records import Record
 
 _TIMEOUT_SEC = 600
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}

@@ -4,9 +4,9 @@ import os
 import re
 from dataclasses import dataclass
 
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import digest, write_atomic
-from r2e_assets.home import Home
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.core.files import digest, write_atomic
+from r2e_assets.core.home import Home
 
 # US dollars for a million input and a million output tokens.
 _PRICES = {

@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from r2e_assets.clients.osv_record import Vulnerability
-from r2e_assets.errors import UserError
-from r2e_assets.models import problems
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.records import in_one_line
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 _TIMEOUT_SEC = 60
@@ -91,4 +91,4 @@ def _records(data: Any, where: str) -> list[Vulnerability]:
     try:
         return [Vulnerability.model_validate(each) for each in (data if isinstance(data, list) else [data])]
     except ValidationError as error:
-        raise UserError(f"{where} is not an OSV record: {problems(error)}") from None
+        raise UserError(f"{where} is not an OSV record: {in_one_line(error)}") from None

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.records import Instruction
 from r2e_assets.curation.leaks import strip_leaks
-from r2e_assets.errors import Skip
-from r2e_assets.models import Instruction
 
 MIN_TITLE_WORDS = 5
 MAX_CHARS = 12_000
@@ -32,7 +32,7 @@ def compose(
     test_names: Collection[str] = (),
     interface: str = "",
 ) -> Instruction:
-    """`texts` is by source, best first. `fix_lines` are the lines of code that only the fix has."""
+    """Joins the texts under the title. `texts` is by source, best first. Only the fix has the `fix_lines`."""
     cleaned = strip_leaks(title, "")
     found = Counter(cleaned.found)
     secrets = _Secrets(fix_lines, test_names, found)
@@ -40,19 +40,21 @@ def compose(
     if secrets.quotes_fix(title):
         title = ""
     parts: dict[str, str] = {}
-    said = [_words(title)]
+    seen = [_words(title)]
     for source, text in texts.items():
         if sum(len(part.split()) for part in parts.values()) >= _ENOUGH_WORDS and source != "changelog":
             continue
         stripped = strip_leaks("", text)
         found.update(stripped.found)
-        body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body), said))
+        body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body), seen))
         if re.search(r"\w{2}", body):
             parts[source] = body
     body = "\n\n".join(parts.values())
     if len(body) > MAX_CHARS:
         body = body[:MAX_CHARS].rpartition("\n")[0]
-        body += "\n```" * (body.count("```") % 2) + "\n\n[The rest of the description is left out.]"
+        if body.count("```") % 2:
+            body += "\n```"
+        body += "\n\n[The rest of the description is left out.]"
     if not body and not interface and len(title.split()) < MIN_TITLE_WORDS:
         raise Skip("instruction_too_thin", title)
     text = "\n\n".join(filter(None, [f"# {title}" if title else "", body, interface]))
@@ -60,7 +62,7 @@ def compose(
 
 
 def changelog_entry(added: Iterable[str]) -> str:
-    """The prose among the lines that a change adds to a changelog."""
+    """Returns the prose among the lines that a change adds to a changelog."""
     heading = re.compile(r"(?i)#|[-=~^]{3,}$|\W{0,3}(version|unreleased|released|v?\d+\.\d)|\.\. ")
     lines = [line.strip() for line in added if line.strip() and not heading.match(line.strip())]
     text = re.sub(r"\n(?![-*+] )", " ", "\n".join(lines))
@@ -97,7 +99,7 @@ class _Secrets:
         return "\n".join(kept)
 
 
-def _new_paragraphs(text: str, said: list[set[str]]) -> Iterable[str]:
+def _new_paragraphs(text: str, seen: list[set[str]]) -> Iterable[str]:
     in_code = False
     for paragraph in text.split("\n\n"):
         is_prose = not in_code and "```" not in paragraph
@@ -106,9 +108,9 @@ def _new_paragraphs(text: str, said: list[set[str]]) -> Iterable[str]:
             paragraph = "\n".join(line for line in paragraph.split("\n") if not _NOISE.fullmatch(line)).strip("\n")
             words = _words(paragraph)
             # A commit's subject often only repeats the title.
-            if not words or any(len(words - earlier) <= len(words) // 4 for earlier in said[:1] + said[-20:]):
+            if not words or any(len(words - earlier) <= len(words) // 4 for earlier in seen[:1] + seen[-20:]):
                 continue
-            said.append(words)
+            seen.append(words)
         yield paragraph
 
 

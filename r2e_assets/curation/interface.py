@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from r2e_assets.toolchains.base import Definition
+from r2e_assets.languages.base import Definition
 
 _MAX_ENTRIES = 30
 _WORD = re.compile(r"\w+")
@@ -12,7 +12,7 @@ _WORD = re.compile(r"\w+")
 def interface_section(
     before: Mapping[str, Mapping[str, Definition]], after: Mapping[str, Mapping[str, Definition]], new_test_code: str
 ) -> str:
-    """`before` and `after` hold each changed source file's definitions, by qualified name."""
+    """Returns the section. `before` and `after` hold each changed source file's definitions, by qualified name."""
     used = set(_WORD.findall(new_test_code))
     lines = []
     for path, definitions in after.items():

@@ -52,7 +52,7 @@ def strip_leaks(title: str, body: str) -> Stripped:
 
 
 def _lines(lines: list[str], found: Counter[str]) -> Iterator[tuple[str, bool]]:
-    """Each line that stays, and whether it is code."""
+    """Yields each line that stays, and whether it is code."""
     labels = {link[1].lower() for link in map(_LINK_DEFINITION.match, lines) if link and _is_pointer(link[2])}
     at, in_comment, indented = 0, False, False
     while at < len(lines):
@@ -95,7 +95,7 @@ def _lines(lines: list[str], found: Counter[str]) -> Iterator[tuple[str, bool]]:
 
 
 def _prose_and_comments(line: str, labels: set[str], found: Counter[str]) -> tuple[str, bool]:
-    """The line without its comments, and whether one is still open at its end."""
+    """Returns the line without its comments, and whether one is still open at its end."""
     parts, in_comment = [], False
     for part in re.split(rf"({_SPAN.pattern}|<!--|-->)", line) if "<!--" in line else [line]:
         if part == "<!--" or (in_comment and part == "-->"):

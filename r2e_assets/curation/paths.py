@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from verifier.paths import is_docs, is_test
+from r2e_assets.languages import is_test
+from verifier.paths import is_docs
 
 _CHANGELOG = re.compile(
     r"(?i)(^|/)(change(s|log)?|history|news|release[-_]?notes|versions)(\.\w+)?$|(^|/)(changelog\.d|changes|news(fragments)?|\.changeset)/"
@@ -11,7 +12,7 @@ _CHANGELOG = re.compile(
 
 
 def classify(paths: Iterable[str]) -> str:
-    """`test_only`, `docs_only`, `tests_and_docs`, or `keep` when there is source among them."""
+    """Returns `test_only`, `docs_only`, `tests_and_docs`, or `keep` when there is source among them."""
     kinds = {"test_only" if is_test(path) else "docs_only" if is_docs(path) else "keep" for path in paths}
     return "keep" if "keep" in kinds else kinds.pop() if len(kinds) == 1 else "tests_and_docs"
 

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from r2e_assets.clients.mirror import sync
+from r2e_assets.core.errors import UserError
+from r2e_assets.datasets.reverify import reverify
 from r2e_assets.defs.assets import TASK_ASSETS
 from r2e_assets.defs.liveness import end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
-from r2e_assets.errors import UserError
-from r2e_assets.home import open_home
-from r2e_assets.stages.partition import stored_plans
-from r2e_assets.stages.publish import dataset_folder
-from r2e_assets.stages.reverify import reverify
+from r2e_assets.git.fetch import sync
+from r2e_assets.stages.partition import dataset_folder, stored_plans
+from r2e_assets.storage import open_home
 
 generate = dg.define_asset_job(
     "generate", TASK_ASSETS, description="Takes one repository × pipeline through all six assets."
@@ -30,10 +29,12 @@ def reverify_published(context: dg.OpExecutionContext) -> None:
     folders = {dataset_folder(home, plan.settings): plan.settings for plan in stored_plans(home)}
     errors = 0
     for folder, settings in folders.items():
-        for finding in reverify(home, folder, settings.sandbox, settings.jobs) if folder.exists() else []:
-            errors += finding.change == "error"
-            if finding.change != "unchanged":
-                context.log.warning(f"{finding.task_id}: {finding.change} ({finding.reason})")
+        if not folder.exists():
+            continue
+        findings, elsewhere = reverify(home, folder, settings.sandbox, settings.jobs)
+        errors += sum(finding.change == "error" for finding in findings)
+        for line in [*(finding for finding in findings if finding.change != "unchanged"), *elsewhere]:
+            context.log.warning(str(line))
     if errors:
         raise dg.Failure(f"{errors} tasks could not be run")
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import dagster as dg
 
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import write_atomic
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Settings
 from r2e_assets.defs.assets import TASK_ASSETS, oracle_gate
 from r2e_assets.defs.liveness import alive, end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
-from r2e_assets.defs.resources import BUDGET_TAG, RESOURCES
-from r2e_assets.errors import UserError
-from r2e_assets.files import write_atomic
-from r2e_assets.home import Home
-from r2e_assets.models import Settings
-from r2e_assets.stages.partition import Progress
+from r2e_assets.defs.resources import BUDGET_TAG, resources
+from r2e_assets.stages.partition import Listener
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -34,11 +34,11 @@ class Launcher:
             self.instance = dg.DagsterInstance.from_config(str(home.dagster))
         end_dead_runs(home, self.instance)
 
-    def generate(self, repo: str, pipeline: str, settings: Settings, progress: Progress) -> None:
+    def generate(self, repo: str, pipeline: str, settings: Settings, listener: Listener) -> None:
         """Raises what a stage raised. Two runs in one process at once would deadlock in Dagster's logging."""
         with self.home.lock("dagster"):
             self.instance.add_dynamic_partitions(REPOS, [repo])
-        job = _job("generate", [*TASK_ASSETS, oracle_gate], {**RESOURCES, "progress": progress})
+        job = _job("generate", [*TASK_ASSETS, oracle_gate], resources(listener))
         config = {"ops": {"raw_prs": {"config": settings.model_dump()}}}
         try:
             self._execute(job, config, partition_key(repo, pipeline))
@@ -47,10 +47,15 @@ class Launcher:
                 raise
             raise UserError("the oracle gate stopped this partition: nothing was published") from None
 
-    def refresh_warehouse(self) -> None:
+    def refresh_warehouse(self) -> list[str]:
+        """Makes and checks the SQL models. Returns a line for each one that failed."""
         from r2e_assets.defs.sql_assets import sql_assets
 
-        self._execute(_job("refresh_warehouse", [sql_assets(self.home)], {}), {}, None)
+        try:
+            self._execute(_job("refresh_warehouse", [sql_assets(self.home)], {}), {}, None)
+        except dg.Failure as failure:
+            return str(failure.description).splitlines()
+        return []
 
     def _execute(self, job: dg.JobDefinition, config: dict[str, Any], partition: str | None) -> None:
         run_id = str(uuid.uuid4())
@@ -62,6 +67,6 @@ class Launcher:
             job.execute_in_process({**config, **_QUIET}, self.instance, partition, run_id=run_id, tags=self._tags)
 
 
-def _job(name: str, assets: list[dg.AssetsDefinition], resources: dict[str, Any]) -> dg.JobDefinition:
-    """The job of that name in `definitions`, without the cost of loading the others."""
-    return dg.Definitions(assets, jobs=[dg.define_asset_job(name, assets)], resources=resources).resolve_job_def(name)
+def _job(name: str, assets: list[dg.AssetsDefinition], given: dict[str, object]) -> dg.JobDefinition:
+    """Returns the job of that name in `definitions`, without the cost of loading the others."""
+    return dg.Definitions(assets, jobs=[dg.define_asset_job(name, assets)], resources=given).resolve_job_def(name)

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 import dagster as dg
 
-from r2e_assets.files import is_locked, locked
-from r2e_assets.home import Home
+from r2e_assets.core.files import is_locked, locked
+from r2e_assets.core.home import Home
 
 
 @contextmanager

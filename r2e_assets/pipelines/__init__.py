@@ -8,32 +8,33 @@ from pydantic import ValidationError
 
 from r2e_assets.clients.llm_providers import Provider
 from r2e_assets.clients.llm_spend import price_of
-from r2e_assets.errors import UserError
-from r2e_assets.models import Settings, problems
+from r2e_assets.context.options import Options
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.records import Settings, in_one_line
 from r2e_assets.pipelines import code_instruct, commit_runtime, cve_patches, equivalence_tests, pr_diff, pr_runtime
-from r2e_assets.pipelines.base import Options, Pipeline
+from r2e_assets.pipelines.base import AnyPipeline
 
-PIPELINES: dict[str, Pipeline] = {
+PIPELINES: dict[str, AnyPipeline] = {
     module.PIPELINE.name: module.PIPELINE
     for module in (pr_diff, pr_runtime, commit_runtime, cve_patches, code_instruct, equivalence_tests)
 }
 
 
-def pipeline_named(name: str) -> Pipeline:
+def pipeline_named(name: str) -> AnyPipeline:
     if name not in PIPELINES:
         raise UserError(_unknown("pipeline", name, PIPELINES))
     return PIPELINES[name]
 
 
-def check_options(pipelines: Iterable[Pipeline], given: Mapping[str, Any]) -> None:
+def check_options(pipelines: Iterable[AnyPipeline], given: Mapping[str, Any]) -> None:
     """Several pipelines may share one set of options, so each option must suit at least one of them."""
     known = sorted({name for pipeline in pipelines for name in pipeline.options.model_fields})
     for name in given.keys() - known:
         raise UserError(_unknown("option", name, known))
 
 
-def check_settings(pipeline: Pipeline, settings: Settings) -> None:
-    """What can be refused before any work is done."""
+def check_settings(pipeline: AnyPipeline, settings: Settings) -> None:
+    """Refuses what can be refused before any work is done."""
     options_for(pipeline, settings.options)
     if settings.llm:
         price_of(Provider.named(settings.llm, settings.llm_endpoint).model)
@@ -43,13 +44,13 @@ def check_settings(pipeline: Pipeline, settings: Settings) -> None:
         raise UserError(f"{pipeline.name} needs a model: name one with --llm PROVIDER/MODEL")
 
 
-def options_for(pipeline: Pipeline, given: Mapping[str, Any]) -> Options:
+def options_for(pipeline: AnyPipeline, given: Mapping[str, Any]) -> Options:
     try:
         return pipeline.options(
             **{name: value for name, value in given.items() if name in pipeline.options.model_fields}
         )
     except ValidationError as error:
-        raise UserError(f"bad option for {pipeline.name}: {problems(error)}") from None
+        raise UserError(f"bad option for {pipeline.name}: {in_one_line(error)}") from None
 
 
 def _unknown(kind: str, name: str, known: Iterable[str]) -> str:

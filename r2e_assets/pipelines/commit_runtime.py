@@ -2,22 +2,25 @@
 
 from dataclasses import replace
 
-from r2e_assets.errors import Skip
-from r2e_assets.models import Item
-from r2e_assets.pipelines import graded, history, pr_runtime
-from r2e_assets.pipelines.base import Context
+from r2e_assets.context import Context
+from r2e_assets.context.options import GradedOptions
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.stage_records import HistoryItem
+from r2e_assets.curation.screening import screen_graded
+from r2e_assets.pipelines import pr_runtime
+from r2e_assets.sources import history
 
 
-def screen(context: Context[graded.GradedOptions], item: Item) -> Item:
+def screen(context: Context[GradedOptions], item: HistoryItem) -> str:
     if item.is_merge:
         raise Skip("merge_commit")
-    return graded.screen(context, item)
+    return screen_graded(context, item)
 
 
 PIPELINE = replace(
     pr_runtime.PIPELINE,
     name="commit_runtime",
     description="A commit, graded by the tests that it made pass.",
-    source=graded.if_testable(history.commits),
+    source=history.if_testable(history.commits),
     screen=screen,
 )

@@ -3,8 +3,8 @@
 import tomllib
 from pathlib import Path
 
-from r2e_assets.clients.git import git
-from r2e_assets.home import Home
+from r2e_assets.core.home import Home
+from r2e_assets.git.command import git
 
 _FIRST_DAY = 1_750_000_000
 
@@ -22,7 +22,7 @@ def create(home: Home) -> Path:
 
 
 def _history() -> str:
-    """history.toml as a stream for `git fast-import`."""
+    """Returns history.toml as a stream for `git fast-import`."""
     files: dict[str, str] = {}
     stream: list[str] = []
 

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from r2e_assets.errors import UserError
-from r2e_assets.home import Home
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.home import Home
 from r2e_assets.sandbox.base import Sandbox
 
 # In the order that `auto` tries them: Docker first, since that is what Harbor will run.

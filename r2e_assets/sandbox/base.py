@@ -1,58 +1,55 @@
-"""The sandbox interface, and the sharing of images between the runs that need them."""
+"""What a sandbox and its images offer, and the sharing of an image between the runs that need it."""
 
-import re
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-from r2e_assets.errors import Fault
-from r2e_assets.home import Home
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Recipe
 from r2e_assets.sandbox.environment import Environment
-from verifier.watch import Finished
+from r2e_assets.sandbox.session import Finished, Session
 
 BUILD_TIMEOUT_SEC = 1800
 # Above the verifier's own caps, so that it is the verifier that stops a patch, and a reward is written.
 MEMORY_MB = 6144
 PROCESSES = 2048
-MAX_LOG_FILE_BYTES = 256 << 20
 _KEPT_PACK_BYTES = 256 << 20  # about 2 GB of images
-
-_OUR_FAULT = re.compile(
-    r"dns error|name resolution|Name or service not known|resolve host|no such host|EAI_AGAIN|ENOTFOUND"
-    r"|ECONN(REFUSED|RESET)|ETIMEDOUT"
-    r"|[Cc]onnection (refused|reset|timed out)|[Nn]etwork is unreachable|operation timed out|i/o timeout"
-    r"|error sending request|invalid peer certificate|\b(429 Too Many|50[0234] (Internal|Bad|Service|Gateway))"
-    r"|No space left on device|Disk quota exceeded"
-)
+_IMAGE_OVERHEAD_BYTES = 256 << 10
 
 
-class BuildFailed(Exception):
-    """The repository's own set-up failed."""
+class Image(ABC):
+    """A built environment."""
 
-    def __init__(self, log: str) -> None:
-        super().__init__(log)
-        self.log = log
+    sandbox: "Sandbox"
 
+    @abstractmethod
+    def open(self, network: bool = False) -> Session:
+        """Starts a fresh copy of the image. What is written in it is thrown away when it is closed."""
 
-def setup_failure(log: str) -> Exception:
-    """Tells an outage from a broken repository."""
-    found = _OUR_FAULT.search(log[-4000:])
-    return Fault(f"set-up failed through the network or the disk ({found[0]})\n{log}") if found else BuildFailed(log)
+    @abstractmethod
+    def remove(self) -> None:
+        """Frees what is this image's alone. What it shares with others stays in the cache."""
 
+    def run(
+        self,
+        script: str,
+        seconds: float,
+        files: Mapping[str, bytes] | None = None,
+        env: Mapping[str, str] | None = None,
+        network: bool = False,
+        results: str = "/logs",
+    ) -> tuple[Finished, dict[str, bytes]]:
+        """Runs one script in a session of its own, after putting `files` there.
 
-@dataclass(frozen=True)
-class Command:
-    script: str
-    logs: Path  # /logs: copied or mounted in, and read back
-    seconds: float
-    inputs: Mapping[str, Path] = field(default_factory=dict)  # by mount point
-    env: Mapping[str, str] = field(default_factory=dict)
-    network: bool = False
+        Returns how it ended, with both streams as `stdout`, and the files that it left at or below `results`.
+        """
+        with self.open(network) as session:
+            if files:
+                session.put(files)
+            done = session.exec(f"exec 2>&1\n{script}", seconds, env)
+            return done, session.get(results) if session.is_open else {}
 
 
 class Sandbox(ABC):
@@ -60,28 +57,26 @@ class Sandbox(ABC):
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._images: dict[str, Any] = {}
+        self._images: dict[str, Image] = {}
         self._users: Counter[str] = Counter()
         self._kept: dict[str, int] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @abstractmethod
     def offers(self, runtime: str, version: str, image: str) -> bool:
-        """Whether it can supply this version of a language."""
+        """Tells whether it can supply this version of a language."""
 
     @abstractmethod
-    def run(self, image: Any, command: Command) -> Finished:
-        """Run a bash script in a fresh copy of the image. Nothing but /logs is kept."""
+    def base_id(self, recipe: Recipe) -> str:
+        """Names what really stands for the recipe's base image here. A cached result holds only while that stays."""
 
     @abstractmethod
-    def _build(self, environment: Environment) -> Any:
+    def _build(self, environment: Environment) -> Image:
         """Raises BuildFailed or Fault."""
 
-    @abstractmethod
-    def _remove(self, image: Any) -> None: ...
-
     @contextmanager
-    def image(self, environment: Environment) -> Iterator[Any]:
+    def image(self, environment: Environment) -> Iterator[Image]:
+        """Builds the image, or joins those who use it. The last to leave removes it, unless it is kept."""
         key = environment.key
         with self._locks[key]:
             if key not in self._images:
@@ -94,23 +89,14 @@ class Sandbox(ABC):
             with self._locks[key]:
                 self._users[key] -= 1
                 if not self._users[key] and key not in self._kept:
-                    self._remove(self._images.pop(key))
+                    self._images.pop(key).remove()
 
     def keep(self, environment: Environment) -> None:
-        """Call while its image is in use: spare it until its next use, if there is room."""
-        size = len(environment.snapshot()) + (1 << 18)
+        """Spares an image that is in use until its next use, if there is room."""
+        size = sum(map(len, environment.packs().values())) + _IMAGE_OVERHEAD_BYTES
         if size + sum(self._kept.copy().values()) <= _KEPT_PACK_BYTES:
             self._kept[environment.key] = size
 
     def close(self) -> None:
         while self._images:
-            self._remove(self._images.popitem()[1])
-
-
-def read_log(logs: Path, name: str) -> bytes | None:
-    """A file that sandboxed code left. A link is not followed, since it would be read on the host."""
-    path = logs / name
-    if path.resolve() != logs.resolve() / name or not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return file.read(MAX_LOG_FILE_BYTES)
+            self._images.popitem()[1].remove()

@@ -1,24 +1,26 @@
 """The embedded sandbox: images are folders, and there is no daemon."""
 
-import os
 import shutil
 import ssl
 import subprocess
-import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import digest, remove_tree, share_equal_files, write_files
-from r2e_assets.home import Home
-from r2e_assets.models import Recipe
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.core.files import digest, remove_tree, share_equal_files, write_files
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Recipe
+from r2e_assets.git.packs import FIRST_PACK
 from r2e_assets.sandbox import namespaces, runtimes
-from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, MEMORY_MB, PROCESSES, Command, Sandbox, read_log, setup_failure
-from r2e_assets.sandbox.environment import PACK, Environment
+from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, Image, Sandbox
+from r2e_assets.sandbox.environment import START_FOLDER, START_PATCH, Environment
+from r2e_assets.sandbox.failures import setup_failure
+from r2e_assets.sandbox.layers import Layers
 from r2e_assets.sandbox.namespaces import Mount
+from r2e_assets.sandbox.session import Session, server_command
 from r2e_assets.sandbox.system import System, system_for
-from verifier import watch
 from verifier.jail import NOBODY
 
 INSTALL = "install it with `sudo apt-get install bubblewrap`"
@@ -27,13 +29,31 @@ _FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "
 _ENV = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES}
 _MAX_FILE_KB = 4 << 20
 _SMALL_PACK_BYTES = 16 << 20
+_CHECK_TIMEOUT_SEC = 30
 
 
 @dataclass(frozen=True)
-class Image:
-    recipe: Recipe
-    root: Path  # holds workspace/ and r2e/
+class FolderImage(Image):
+    sandbox: "Bubblewrap"
+    environment: Environment
+    base: Path  # holds workspace/ and r2e/
     dependencies: Path | None
+
+    def open(self, network: bool = False) -> Session:
+        session = self.sandbox.open(self.environment.recipe, _mounts(self.base, self.dependencies, "copy"), network)
+        start = self.environment.start_files
+        if start.get(START_FOLDER + START_PATCH):
+            # The start layer is made in the session's own overlay, so no task can alter the base of its siblings.
+            with ExitStack() as unless_it_works:
+                unless_it_works.push(session)
+                session.put({f"/opt/r2e/{name}": content for name, content in start.items()})
+                _set_up(session, "bash /opt/r2e/start/start.sh && rm -r /opt/r2e/start")
+                unless_it_works.pop_all()
+        return session
+
+    def remove(self) -> None:
+        if not self.environment.start_files:
+            remove_tree(self.base)
 
 
 class Bubblewrap(Sandbox):
@@ -45,11 +65,13 @@ class Bubblewrap(Sandbox):
         if not self._bwrap:
             raise UserError(f"bubblewrap is not installed: {INSTALL}")
         self._overlays = b"--tmp-overlay" in subprocess.run([self._bwrap, "--help"], capture_output=True).stdout
-        self._failed: dict[str, Exception] = {}
+        self._layers = Layers(home)
         self._systems: dict[object, System] = {}
+        self._starter = namespaces.Starter()
         self._etc = self._make_etc()
         try:
-            done = self._run(Recipe(), [("copy", self._etc, "/workspace")], "git --version && bwrap --version", 30)
+            with self.open(Recipe(), [("copy", self._etc, "/workspace")]) as session:
+                done = session.exec("git --version && bwrap --version", _CHECK_TIMEOUT_SEC)
         except Fault as fault:
             raise UserError(f"{fault} (bubblewrap needs unprivileged user namespaces; see docs/security.md)") from None
         if done.code:
@@ -58,91 +80,61 @@ class Bubblewrap(Sandbox):
     def offers(self, runtime: str, version: str, image: str) -> bool:
         return runtimes.prefix(runtime, version) is not None
 
-    def run(self, image: Image, command: Command) -> watch.Finished:
-        mounts = [*self._mounts(image, "copy"), ("rw", command.logs, "/logs")]
-        mounts += [("ro", folder, target) for target, folder in command.inputs.items()]
-        recipe = image.recipe.but(env={**image.recipe.env, **command.env})
-        return self._run(recipe, mounts, command.script, command.seconds, command.network)
+    def base_id(self, recipe: Recipe) -> str:
+        return str(runtimes.prefix(recipe.runtime, recipe.version))
 
-    def _build(self, environment: Environment) -> Image:
-        dependencies, pack = self._dependencies(environment), environment.snapshot() or self._fetch(environment)
-        image = Image(environment.recipe, self.home.new_scratch(in_memory=len(pack) < _SMALL_PACK_BYTES), dependencies)
-        try:
-            write_files(image.root / "r2e" / "context", {"setup.sh": environment.files["setup.sh"], PACK: pack})
-            (image.root / "workspace").mkdir()
-            script = "bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context"
-            self._set_up(image.recipe, self._mounts(image, "rw"), script)
-        except BaseException:
-            self._remove(image)
-            raise
-        return image
-
-    def _remove(self, image: Image) -> None:
-        remove_tree(image.root)
-
-    def _mounts(self, image: Image, how: str) -> list[Mount]:
-        mounts = [(how, image.root / "workspace", "/workspace"), (how, image.root / "r2e", "/opt/r2e")]
-        return [*mounts, ("copy", image.dependencies, "/opt/env")] if image.dependencies else mounts
-
-    def _dependencies(self, environment: Environment) -> Path | None:
-        recipe = environment.recipe
-        if "deps/install.sh" not in environment.files:
-            return None
-        key = digest(environment.dependencies_key, str(runtimes.prefix(recipe.runtime, recipe.version)))
-        folder = self.home.cached("environments", key)
-        with self.home.lock("environment", key):
-            if key in self._failed:
-                raise self._failed[key]
-            if not folder.exists():
-                with self.home.scratch() as scratch:
-                    built = scratch / "env"
-                    write_files(
-                        built, {name: data for name, data in environment.files.items() if name.startswith("deps/")}
-                    )
-                    try:
-                        self._set_up(recipe, [("rw", built, "/opt/env")], "bash /opt/env/deps/install.sh")
-                    except Exception as error:
-                        self._failed[key] = error
-                        raise
-                    share_equal_files(built, folder.parent / "by-content")
-                    built.rename(folder)
-        return folder
-
-    def _fetch(self, environment: Environment) -> bytes:
-        with self.home.scratch() as scratch:
-            write_files(scratch, {"fetch.sh": environment.files["fetch.sh"]})
-            self._set_up(Recipe(), [("rw", scratch, "/context")], f"bash /context/fetch.sh /context/{PACK}")
-            return read_log(scratch, PACK) or b""
-
-    def _set_up(self, recipe: Recipe, mounts: list[Mount], script: str) -> None:
-        done = self._run(recipe, mounts, script, BUILD_TIMEOUT_SEC, network=True)
-        if done.code or done.stopped:
-            stopped = f"\nstopped at the cap on {done.stopped}" if done.stopped else ""
-            raise setup_failure(done.output.decode(errors="replace") + stopped)
-
-    def _run(
-        self, recipe: Recipe, mounts: list[Mount], script: str, seconds: float, network: bool = False
-    ) -> watch.Finished:
+    def open(self, recipe: Recipe, mounts: list[Mount], network: bool = False) -> Session:
+        """Starts a session on the recipe's programs, with these folders mounted."""
         system = self._system(recipe)
-        env = {**_ENV, "LD_LIBRARY_PATH": ":".join(system.library_path), **recipe.env}
-        env["PATH"] = ":".join([*recipe.path, *system.path])
-        with ExitStack() as stack:
-            mounts = [*system.mounts, ("ro", self._etc, "/etc"), *mounts]
+        mounts = [*system.mounts, ("ro", self._etc, "/etc"), *mounts]
+        search_paths = {
+            "PATH": ":".join([*recipe.path, *system.path]),
+            "LD_LIBRARY_PATH": ":".join(system.library_path),
+        }
+        with ExitStack() as copies:
             if not self._overlays:
-                mounts = [self._copied(mount, stack) for mount in mounts]
-            # The values go through a descriptor, since a command line is public and a judge's key may be among them.
-            settings = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", dir=self._etc.parent))
-            settings.writelines(f"--setenv\0{name}\0{value}\0" for name, value in env.items())
-            settings.seek(0)
-            command = namespaces.command(self._bwrap, mounts, system.masks, network)
-            command += ["--args", str(settings.fileno())]
-            # The first byte of output shows that the sandbox started.
-            command += ["bash", "-c", f"ulimit -c 0 -f {_MAX_FILE_KB}; echo; {script}"]
-            limits = watch.Limits(seconds, MEMORY_MB, PROCESSES)
-            done = watch.run(command, limits, env={"PATH": os.defpath}, pass_fds=[settings.fileno()], umask=0o022)
-        if done.output.startswith((b"bwrap:", b"setpriv:")) or (done.code < 0 and not done.stopped):
-            raise Fault(f"the sandbox failed: {done.output.decode(errors='replace').strip() or 'it was killed'}")
-        return done._replace(output=done.output.removeprefix(b"\n"))
+                mounts = [self._copied(mount, copies) for mount in mounts]
+            command = namespaces.command(self._bwrap, mounts, system.masks, search_paths, network)
+            command += server_command(f"ulimit -c 0 -f {_MAX_FILE_KB}")
+            connection = self._starter.start(command, copies.pop_all())
+        # The recipe's values go through the session, since a command line is public.
+        return Session(connection, {**_ENV, **recipe.env, "PATH": search_paths["PATH"]})
+
+    def _build(self, environment: Environment) -> FolderImage:
+        base_id, dependencies = self.base_id(environment.recipe), None
+        if "deps/install.sh" in environment.texts:
+            key = digest(environment.dependencies_key, base_id)
+            dependencies = self._layers.get(key, partial(self._install, environment))
+        if environment.start_files:
+            key = f"base-{digest(environment.base_key, base_id)}"
+            base = self._layers.get(key, partial(self._make_base, environment, dependencies))
+        else:
+            is_small = sum(map(len, environment.packs().values())) < _SMALL_PACK_BYTES
+            base = self.home.new_scratch(in_memory=is_small and bool(environment.packs()))
+            try:
+                self._make_base(environment, dependencies, base)
+            except BaseException:
+                remove_tree(base)
+                raise
+        return FolderImage(self, environment, base, dependencies)
+
+    def _install(self, environment: Environment, folder: Path) -> None:
+        write_files(folder, {name: data for name, data in environment.texts.items() if name.startswith("deps/")})
+        with self.open(environment.recipe, [("rw", folder, "/opt/env")], network=True) as session:
+            _set_up(session, "bash /opt/env/deps/install.sh")
+        share_equal_files(folder, self.home.cached("environments", "by-content"))
+
+    def _make_base(self, environment: Environment, dependencies: Path | None, folder: Path) -> None:
+        scripts = {name: environment.texts[name] for name in ("setup.sh", START_PATCH) if name in environment.texts}
+        packs = environment.packs()
+        write_files(folder / "r2e" / "context", {**scripts, **packs})
+        (folder / "workspace").mkdir()
+        if not packs:
+            with self.open(Recipe(), [("rw", folder / "r2e", "/opt/r2e")], network=True) as session:
+                session.put({"/tmp/fetch.sh": environment.texts["fetch.sh"]})
+                _set_up(session, f"bash /tmp/fetch.sh /opt/r2e/context/{FIRST_PACK}")
+        with self.open(environment.recipe, _mounts(folder, dependencies, "rw"), network=True) as session:
+            _set_up(session, "bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context")
 
     def _system(self, recipe: Recipe) -> System:
         key = (recipe.runtime, recipe.version, recipe.system_packages, recipe.tools)
@@ -150,17 +142,17 @@ class Bubblewrap(Sandbox):
             self._systems[key] = system_for(self.home, recipe)
         return self._systems[key]
 
-    def _copied(self, mount: Mount, stack: ExitStack) -> Mount:
-        """A real copy, where bubblewrap is too old for overlays."""
+    def _copied(self, mount: Mount, copies: ExitStack) -> Mount:
+        """Makes a real copy, where bubblewrap is too old for overlays."""
         how, source, target = mount
         if how != "copy":
             return mount
-        copy = stack.enter_context(self.home.scratch())
+        copy = copies.enter_context(self.home.scratch())
         subprocess.run(["cp", "-a", "--reflink=auto", f"{source}/.", copy], check=True)
         return "rw", copy, target
 
     def _make_etc(self) -> Path:
-        """The sandbox's /etc: what programs need, and nothing about the user."""
+        """Makes the sandbox's /etc, which has what programs need and nothing about the user."""
         host = {name: Path("/etc", name) for name in _FROM_ETC}
         host[_CERTIFICATES.removeprefix("/etc/")] = Path(ssl.get_default_verify_paths().cafile or _CERTIFICATES)
         files = {name: path.read_bytes() for name, path in host.items() if path.is_file()}
@@ -169,3 +161,14 @@ class Bubblewrap(Sandbox):
         folder = self.home.new_scratch(in_memory=True)
         write_files(folder, files)
         return folder
+
+
+def _mounts(base: Path, dependencies: Path | None, how: str) -> list[Mount]:
+    mounts = [(how, base / "workspace", "/workspace"), (how, base / "r2e", "/opt/r2e")]
+    return [*mounts, ("copy", dependencies, "/opt/env")] if dependencies else mounts
+
+
+def _set_up(session: Session, script: str) -> None:
+    done = session.exec(f"exec 2>&1\n{script}", BUILD_TIMEOUT_SEC)
+    if done.code or done.stopped:
+        raise setup_failure(done.log, done.stopped)

@@ -1,4 +1,8 @@
-"""A task's `environment/` folder: a recipe and a base tree, as the files that both sandboxes build from."""
+"""A task's `environment/` folder, from which both sandboxes build its image.
+
+An image has up to three layers. The dependencies are shared by all tasks with the same locks. The base is a commit's
+tree with its build. The start, if there is one, is a task's own patch on a base that its siblings share.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -6,63 +10,105 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from r2e_assets.clients.git import Mirror
-from r2e_assets.errors import UserError
-from r2e_assets.files import digest, read_files
-from r2e_assets.models import Recipe
-from r2e_assets.templating import render
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import digest, read_files
+from r2e_assets.core.records import Recipe
+from r2e_assets.core.templating import render
+from r2e_assets.git.mirror import Tree
+from r2e_assets.git.packs import is_pack, packs_of
+from r2e_assets.sandbox import runtimes
 
-PACK = "base.pack"
+START_FOLDER = "start/"
+START_PATCH = "start.patch"
 _RECIPE = "recipe.json"
+_FETCH = "fetch.sh"
+
+Packs = Callable[[], dict[str, bytes]]
+
+
+@dataclass(frozen=True)
+class Start:
+    """How a task's workspace differs from the base that it has in common with its siblings."""
+
+    patch: bytes = b""
+    # Shell text that removes what the build made from the patched files, such as bytecode. None if the language
+    # cannot tell what that is: the patch then comes before the build, and only the dependencies are shared.
+    clean_up: str | None = ""
 
 
 @dataclass(frozen=True)
 class Environment:
-    files: dict[str, bytes]
-    # The base tree as a git pack. A public repository's task has none of its own, but our mirror can supply it.
-    snapshot: Callable[[], bytes]
+    texts: dict[str, bytes]  # every file but the packs
+    packs: Packs  # the base tree. A public repository's task ships none, but our mirror may supply them
 
     @classmethod
-    def of(cls, recipe: Recipe, mirror: Mirror, commit: str, url: str = "") -> "Environment":
-        """With `url` the image fetches the commit from there; without, it is shipped as a snapshot."""
-        tree = mirror.tree_id(commit)
-        snapshot = cache(lambda: mirror.pack(tree))
+    def of(cls, recipe: Recipe, tree: Tree, url: str = "", start: Start | None = None) -> "Environment":
+        """With `url` the image fetches the tree from there. Without, the task ships it."""
+        values = {
+            "recipe": recipe,
+            "tree": tree.id,
+            "caches": runtimes.cache_patterns(),
+            "fetches": bool(url),
+            "shares_base": bool(start and start.clean_up is not None),
+            "starts_before_build": bool(start and start.clean_up is None),
+        }
+        public_recipe = recipe.replace(files={}, install="", build="")
         texts = {
-            "Dockerfile": render(__package__, "Dockerfile", recipe=recipe, fetches=bool(url)),
-            "setup.sh": render(__package__, "setup.sh", recipe=recipe, tree=tree),
-            _RECIPE: recipe.but(files={}, install="", build="").model_dump_json(indent=2, exclude_defaults=True),
+            "Dockerfile": render(__package__, "Dockerfile", **values),
+            "setup.sh": render(__package__, "setup.sh", **values),
+            _RECIPE: public_recipe.model_dump_json(indent=2, exclude_defaults=True),
             **{f"deps/{name}": text for name, text in recipe.files.items()},
         }
         if recipe.install:
             texts["deps/install.sh"] = render(__package__, "install.sh", recipe=recipe)
         if url:
-            texts["fetch.sh"] = render(__package__, "fetch.sh", url=url, commit=commit)
+            texts[_FETCH] = render(__package__, _FETCH, url=url, commit=tree.commit)
         files = {name: text.encode() for name, text in texts.items()}
-        return cls(files if url else {**files, PACK: snapshot()}, snapshot)
+        if start and start.clean_up is None:
+            files[START_PATCH] = start.patch
+        elif start:
+            files[START_FOLDER + START_PATCH] = start.patch
+            files[f"{START_FOLDER}start.sh"] = render(__package__, "start.sh", clean_up=start.clean_up).encode()
+        return cls(files, cache(lambda: packs_of(tree)))
 
     @classmethod
-    def read(cls, folder: Path, snapshot: Callable[[], bytes] = bytes) -> "Environment":
+    def read(cls, folder: Path, from_mirror: Packs = dict) -> "Environment":
+        """`from_mirror` spares the fetch of a task that ships no packs."""
         files = read_files(folder)
         files.pop("docker-compose.yaml", None)
         if _RECIPE not in files:
             raise UserError(
                 f"{folder.parent} was not built by r2e (it has no environment/{_RECIPE}): run it with Harbor"
             )
-        return cls(files, (lambda: files[PACK]) if PACK in files else snapshot)
+        packs = {name: files.pop(name) for name in list(files) if is_pack(name)}
+        return cls(files, packs.copy if packs else from_mirror)
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """Returns the whole folder."""
+        return self.texts if _FETCH in self.texts else {**self.texts, **self.packs()}
+
+    @property
+    def start_files(self) -> dict[str, bytes]:
+        """Returns the files of the start layer. Only a task that shares its base has any."""
+        return {name: content for name, content in self.texts.items() if name.startswith(START_FOLDER)}
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.model_validate_json(self.files[_RECIPE])
+        return Recipe.model_validate_json(self.texts[_RECIPE])
 
     @cached_property
     def key(self) -> str:
-        """setup.sh names the tree and checks it, so the pack need not be hashed."""
-        return self._hash(lambda name: name != PACK)
+        """Names the whole image. The packs need no hashing, since setup.sh names the tree and checks it."""
+        return self._hash(lambda name: True)
+
+    @cached_property
+    def base_key(self) -> str:
+        return self._hash(lambda name: not name.startswith(START_FOLDER))
 
     @cached_property
     def dependencies_key(self) -> str:
-        """Equal for the tasks that share their dependency layers."""
         return self._hash(lambda name: name == _RECIPE or name.startswith("deps/"))
 
     def _hash(self, wanted: Callable[[str], bool]) -> str:
-        return digest({name: hashlib.sha256(data).hexdigest() for name, data in self.files.items() if wanted(name)})
+        return digest({name: hashlib.sha256(data).hexdigest() for name, data in self.texts.items() if wanted(name)})

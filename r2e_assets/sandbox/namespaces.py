@@ -1,20 +1,78 @@
-"""The bwrap command line that runs a program as nobody, in new namespaces."""
+"""Runs a program as nobody, in new namespaces, with bwrap."""
 
 import os
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from r2e_assets.sandbox.base import MEMORY_MB
+from r2e_assets.sandbox.base import MEMORY_MB, PROCESSES
+from verifier import watch
 from verifier.jail import NOBODY
 
 Mount = tuple[str, Path, str]  # how ("ro", "rw" or "copy"), the host's path, the sandbox's path
+_CHUNK_BYTES = 1 << 20
+_CLOSE_SEC = 10
 
 
-def command(bwrap: str, mounts: Sequence[Mount], masks: Sequence[str], network: bool) -> list[str]:
-    """The program and its arguments go at the end."""
+class Starter:
+    """Starts sandboxes from one thread that lasts, since the kernel ends a sandbox with the thread that started it."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+
+    def start(self, command: list[str], afterwards: ExitStack) -> "Process":
+        return self._thread.submit(Process, command, afterwards).result()
+
+
+class Process:
+    """A running bwrap, as a session's Connection."""
+
+    def __init__(self, command: list[str], afterwards: ExitStack) -> None:
+        self._afterwards = afterwards
+        self._older = watch.process_ids()
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env={"PATH": os.defpath}, umask=0o022
+        )
+
+    def send(self, data: bytes) -> None:
+        assert self._process.stdin
+        unsent = memoryview(data)
+        while unsent:
+            unsent = unsent[os.write(self._process.stdin.fileno(), unsent) :]
+
+    def receive(self) -> bytes:
+        assert self._process.stdout
+        return os.read(self._process.stdout.fileno(), _CHUNK_BYTES)
+
+    def exceeded_cap(self) -> str:
+        return watch.exceeded_cap(MEMORY_MB, PROCESSES, watch.descendants(self._process.pid, self._older))
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> str:
+        with self._afterwards:
+            try:
+                # This closes the server's input, at which it ends.
+                errors = self._process.communicate(timeout=_CLOSE_SEC)[1]
+            except subprocess.TimeoutExpired:
+                self.kill()
+                errors = self._process.communicate()[1]
+        return errors.decode(errors="replace")
+
+
+def command(
+    bwrap: str, mounts: Sequence[Mount], masks: Sequence[str], env: Mapping[str, str], network: bool
+) -> list[str]:
+    """Returns the command line. The program, which becomes process 1, and its arguments go at the end."""
     words, mounts = _leave_root(bwrap, mounts) if os.geteuid() == 0 else ([], mounts)
-    words += [bwrap, "--unshare-all", *["--share-net"] * network, "--new-session", "--hostname", "localhost"]
+    words += [bwrap, "--unshare-all", "--as-pid-1", "--new-session", "--hostname", "localhost"]
+    if network:
+        words.append("--share-net")
     words += ["--uid", str(NOBODY), "--gid", str(NOBODY), *_common(), "--size", str(MEMORY_MB << 20), "--tmpfs", "/tmp"]
     for how, source, target in mounts:
         if how == "copy":
@@ -22,7 +80,8 @@ def command(bwrap: str, mounts: Sequence[Mount], masks: Sequence[str], network: 
         else:
             words += ["--bind" if how == "rw" else "--ro-bind", str(source), target]
     words += [word for mask in masks for word in ("--tmpfs", mask)]
-    return [*words, "--dir", "/workspace", "--chdir", "/workspace", "--clearenv"]
+    words += ["--dir", "/workspace", "--chdir", "/workspace", "--clearenv"]
+    return [*words, *(word for name, value in env.items() for word in ("--setenv", name, value))]
 
 
 def _leave_root(bwrap: str, mounts: Sequence[Mount]) -> tuple[list[str], Sequence[Mount]]:
@@ -36,7 +95,7 @@ def _leave_root(bwrap: str, mounts: Sequence[Mount]) -> tuple[list[str], Sequenc
     moved = []
     for number, (how, source, target) in enumerate(mounts):
         if how == "rw" and source.stat().st_uid != NOBODY:
-            _give_away(source)
+            _chown_to_nobody(source)
         words += ["--bind", str(source), f"/mnt/{number}"]
         moved.append((how, Path(f"/mnt/{number}"), target))
     return [*words, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"], moved
@@ -50,7 +109,7 @@ def _common() -> list[str]:
     return words
 
 
-def _give_away(folder: Path) -> None:
+def _chown_to_nobody(folder: Path) -> None:
     for parent, _, names in os.walk(folder):
         for name in (".", *names):
             os.lchown(f"{parent}/{name}", NOBODY, NOBODY)

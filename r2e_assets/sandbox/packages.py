@@ -6,14 +6,14 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 
-from r2e_assets.errors import Fault
+from r2e_assets.core.errors import Fault
 
 COMPILERS = "build-essential"
 _FIELDS = "${db:Status-Status}\t${binary:Package}\t${Package},${Provides}\t${Pre-Depends},${Depends}\n"
 
 
 def files_of(packages: Sequence[str]) -> set[str]:
-    """The real paths that these packages hold, with all that they depend on."""
+    """Returns the real paths that these packages hold, with all that they depend on."""
     if not packages or not shutil.which("dpkg-query"):
         if unknown := set(packages) - {COMPILERS}:
             raise Fault(f"bubblewrap can supply {' '.join(sorted(unknown))} only on a Debian system: use Docker")
@@ -41,5 +41,5 @@ def _query(*arguments: str) -> list[str]:
 
 
 def _names(field: str) -> list[str]:
-    """Of several choices apt takes the first, so no other is sure to be in the image."""
+    """Returns the packages in a dpkg field. Of several choices apt takes the first, so only that one counts."""
     return re.findall(r"(?:^|,)\s*([a-z0-9][\w.+-]*)", field)

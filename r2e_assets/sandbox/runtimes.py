@@ -6,42 +6,56 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from uv import find_uv_bin
 
-_PREFIX_COMMANDS = {
-    "go": ["go", "env", "GOROOT"],
-    "rust": ["rustc", "--print", "sysroot"],
-    "node": ["node", "-p", "path.resolve(fs.realpathSync(process.execPath), '../..')"],
-}
-_VERSION_COMMANDS = {
-    "go": ["go", "env", "GOVERSION"],
-    "rust": ["rustc", "--version"],
-    "node": ["node", "--version"],
-}
+from r2e_assets.core.records import Record
+
+_LANGUAGES = Path(__file__).parents[1] / "languages"
+
+
+class Runtime(Record):
+    """A language folder's runtime.toml. Python's has no commands, since every image needs one for the verifier."""
+
+    version_command: tuple[str, ...] = ()
+    prefix_command: tuple[str, ...] = ()  # prints the folder that holds the runtime's `bin`
+    programs: tuple[str, ...] = ()  # what its image has in /usr/bin beyond Debian's slim image
+    caches: tuple[str, ...] = ()  # what its tools leave in a workspace, as lines of a .gitignore
+
+
+@cache
+def known() -> dict[str, Runtime]:
+    files = sorted(_LANGUAGES.glob("*/runtime.toml"))
+    return {path.parent.name: Runtime.model_validate(tomllib.loads(path.read_text())) for path in files}
+
+
+def cache_patterns() -> list[str]:
+    return [pattern for runtime in known().values() for pattern in runtime.caches]
 
 
 @cache
 def prefix(runtime: str, version: str) -> Path | None:
-    """The folder that holds the runtime's `bin`. An empty version means any."""
+    """Returns the folder that holds the runtime's `bin`. An empty version means any."""
     if runtime == "python":
         return _python(version)
     found = host_release(runtime)
     if not found or (version and not f"{found}.".startswith(f"{version}.")):
         return None
-    return Path(_ask(_PREFIX_COMMANDS[runtime]))
+    return Path(_ask(known()[runtime].prefix_command))
 
 
 @cache
 def host_version(runtime: str) -> str:
-    """As `rustc 1.95.0 (...)`, or empty when the host has none."""
-    return _ask(_VERSION_COMMANDS[runtime])
+    """Returns what the host's runtime prints as its version, or nothing when the host has none."""
+    return _ask(known().get(runtime, Runtime()).version_command)
 
 
 def host_release(runtime: str) -> str:
-    """As `1.95.0`, or empty."""
+    """Returns just the numbers of that version, such as 1.95.0."""
     found = re.search(r"\d+(\.\d+)+", host_version(runtime))
     return found[0] if found else ""
 
@@ -63,7 +77,7 @@ def _python(version: str) -> Path | None:
     return None
 
 
-def _ask(command: list[str]) -> str:
-    if not shutil.which(command[0]):
+def _ask(command: Sequence[str]) -> str:
+    if not command or not shutil.which(command[0]):
         return ""
     return subprocess.run(command, capture_output=True, text=True, cwd="/", stdin=subprocess.DEVNULL).stdout.strip()

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from r2e_assets.errors import Fault
-from r2e_assets.files import digest
-from r2e_assets.home import Home
-from r2e_assets.models import Recipe
+from r2e_assets.core.errors import Fault
+from r2e_assets.core.files import digest
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Recipe
 from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.namespaces import Mount
 from r2e_assets.sandbox.packages import COMPILERS, files_of
@@ -51,7 +51,8 @@ def system_for(home: Home, recipe: Recipe) -> System:
             raise Fault(f"this machine has no {runtime} {version}, which the task needs: install it, or use Docker")
         prefixes[runtime] = found
     mounts: list[Mount] = [("ro", _links(home, recipe, prefixes["python"]), "/usr"), ("ro", _USR, _HOST)]
-    mounts += [("ro", Path(find_uv_bin()), "/opt/runtime/uv")] * bool(recipe.tools)
+    if recipe.tools:
+        mounts.append(("ro", Path(find_uv_bin()), "/opt/runtime/uv"))
     places = {runtime: f"/opt/runtime/{runtime}" for runtime, prefix in prefixes.items() if prefix != _USR}
     mounts += [("ro", prefixes[runtime], place) for runtime, place in places.items()]
     # The host's own packages may hold a released copy of the project.
@@ -61,14 +62,15 @@ def system_for(home: Home, recipe: Recipe) -> System:
         masks += [f"{place}/{each.relative_to(python)}" for each in python.glob(f"lib*/python3*/{name}")]
     is_shared = "python" in places and any(python.glob("lib/libpython3*.so*"))
     path = (*(f"{each}/bin" for each in places.values()), "/opt/runtime", "/usr/bin", "/bin")
-    return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) * is_shared)
+    return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) if is_shared else ())
 
 
 def _links(home: Home, recipe: Recipe, python: Path) -> Path:
     lists = tomllib.loads(Path(__file__).with_name("programs.toml").read_text())
     is_slim = recipe.runtime == "python"  # the other languages' images hold most of Debian's common libraries
-    globs = ["bwrap", *lists["always"].split(), *lists.get(recipe.runtime, "").split()]
-    globs += lists["compilers"].split() * (not is_slim or COMPILERS in recipe.system_packages)
+    globs = ["bwrap", *lists["always"].split(), *runtimes.known()[recipe.runtime].programs]
+    if not is_slim or COMPILERS in recipe.system_packages:
+        globs += lists["compilers"].split()
     changed = [(_USR / name).stat().st_mtime_ns for name in _FILTERED if (_USR / name).exists()]
     key = digest(Path(__file__).read_text(), globs, recipe.system_packages, python, changed)
     folder = home.cached("environments", f"usr-{key}")
@@ -88,7 +90,7 @@ def _links(home: Home, recipe: Recipe, python: Path) -> Path:
 
 
 def _shown(globs: list[str], packaged: set[str], python: Path | None) -> Iterator[Path]:
-    """With `python`, the only libraries are those that it and the programs load."""
+    """Yields the entries of /usr to show. With `python`, the only libraries are those that it and the programs load."""
     listed = re.compile("|".join(map(translate, globs)))
     programs = {each for each in _entries(_PROGRAMS) if listed.match(each.name) or os.path.realpath(each) in packaged}
     yield from programs
@@ -110,7 +112,7 @@ def _is_folder(name: str) -> bool:
 
 
 def _is_alias(entry: Path) -> bool:
-    """As /usr/lib64 is for /usr/lib on some systems."""
+    """Tells whether the entry stands for a folder that we filter, as /usr/lib64 does on some systems."""
     return str(entry.relative_to(_USR)) in _FILTERED
 
 

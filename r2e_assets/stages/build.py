@@ -1,90 +1,79 @@
 """The fourth stage: each candidate as a Harbor task folder."""
 
+from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
-from r2e_assets.files import remove_tree, write_files
-from r2e_assets.home import FORMAT
-from r2e_assets.models import Item, Outcome, TaskRef
-from r2e_assets.stages.each import each
-from r2e_assets.stages.partition import Partition, Summary
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import digest
+from r2e_assets.core.stage_records import BuiltTask, Described, Label, Proof, TestedProof
+from r2e_assets.datasets.manifest import Manifest
+from r2e_assets.languages import LANGUAGES
+from r2e_assets.sandbox.environment import Start
+from r2e_assets.stages.metadata import VERSION, metadata
+from r2e_assets.stages.mine import record_type
+from r2e_assets.stages.partition import Partition
+from r2e_assets.stages.results import Outcome, Summary
+from r2e_assets.stages.steps import Step, shared_inputs
+from r2e_assets.tasks import store
 from r2e_assets.tasks.identity import content_hash, is_intact
 from r2e_assets.tasks.read import Task
-from r2e_assets.tasks.write import Draft, task_files, verifier_version
+from r2e_assets.tasks.write import Draft, task_files
 from r2e_assets.warehouse.rows import record_revision
-from verifier.diff_reward import score
-
-_VERSION = version("r2e")
-_REWARD_KINDS = {
-    "diff": ["diff_similarity"],
-    "graded": ["test_execution", "diff_similarity"],
-    "binary": ["test_execution"],
-}
 
 
 def built_task_dirs(partition: Partition) -> Summary:
-    plan = partition.context.plan
+    stage, source = "built_task_dirs", partition.results.summary("stripped_instructions")
+    plan, listed = partition.context.plan, listed_revisions(partition)
+    building = shared_inputs(partition, plan.settings.network, plan.public, plan.license, VERSION)
+    inputs = digest(building, source.version)
 
-    def on_disk(outcome: Outcome) -> bool:
-        task = outcome.item.task
-        return not task or is_intact(partition.home.task(task.id, task.content_hash), task.content_hash)
+    def is_stored(task: BuiltTask) -> bool:
+        """Reads the files only of a task that is still to be published. Whatever copies them checks them again."""
+        folder = partition.home.task(task.id, task.content_hash)
+        return folder.exists() if task.content_hash in listed else is_intact(folder, task.content_hash)
 
-    inputs = (plan.settings.network, plan.public, plan.license, _VERSION)
-    items = partition.items("stripped_instructions")
-    return partition.finish(
-        "built_task_dirs", each(partition, "building tasks", items, partial(_build, partition), inputs, on_disk)
+    if summary := partition.take_over(stage, inputs, lambda: all(map(is_stored, partition.built(stage)))):
+        return summary
+    described = partition.results.records("stripped_instructions", record_type(Described, partition))
+    built = Step(partition, "building tasks", BuiltTask, building).each(
+        described, partial(_build, partition), is_stored
     )
+    sample = next(
+        (str(partition.home.task(each.id, each.content_hash)) for each in built if isinstance(each, BuiltTask)), ""
+    )
+    outcomes = [Outcome(each.item, result) for each, result in zip(described, built, strict=True)]
+    return partition.finish(stage, outcomes, inputs, sample=sample)
 
 
-def _build(partition: Partition, item: Item) -> Item:
-    assert item.instruction
-    context, pipeline = partition.context, partition.pipeline
-    plan, task_id = context.plan, context.task_id(item)
-    draft = pipeline.build(context, item)
-    metadata = _metadata(partition, item, draft)
+def listed_revisions(partition: Partition) -> set[str]:
+    """Returns the content hashes of the tasks that the partition's dataset lists now."""
+    with suppress(UserError):  # the last stage deals with a manifest that cannot be read
+        return {entry.content_hash for entry in (Manifest.read(partition.dataset) or Manifest()).tasks}
+    return set()
+
+
+def _build(partition: Partition, described: Described[Any, Any]) -> BuiltTask:
+    context, reward = partition.context, partition.pipeline.reward
+    item, proof, plan = described.item, described.proof, context.plan
+    draft = Draft(
+        environment=context.environment(proof.recipe, item.base, _start(proof)),
+        solution=proof.change.gold,
+        tests=proof.tests if isinstance(proof, TestedProof) else None,
+        hidden=proof.change.hidden,
+    )
+    task_id = context.task_id(item)
     name = f"{plan.source.name.partition('/')[0]}/{task_id}"
-    files = task_files(draft, pipeline.reward, name, item.instruction.text, plan.settings.network, metadata)
-    task = TaskRef(id=task_id, content_hash=content_hash(files))
-    folder = context.home.task(task.id, task.content_hash)
-    if not is_intact(folder, task.content_hash):
-        with context.home.scratch() as scratch:
-            write_files(scratch / "task", files)
-            remove_tree(folder)
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            (scratch / "task").rename(folder)
+    table = metadata(plan, reward, described, draft)
+    files = task_files(draft, reward, name, described.instruction.text, plan.settings.network, table)
+    task = BuiltTask(**item.model_dump(include=set(Label.model_fields)), id=task_id, content_hash=content_hash(files))
+    folder = store.save(context.home, task.id, task.content_hash, files)
     record_revision(context.rows, Task.read(folder), files, options=context.options, run_id=partition.run_id)
-    return item.but(task=task, evidence=None)
+    return task
 
 
-def _metadata(partition: Partition, item: Item, draft: Draft) -> dict[str, Any]:
-    assert item.instruction
-    plan, pipeline = partition.context.plan, partition.pipeline
-    # For test rewards this is what the gate's no-op trial must then confirm.
-    baseline = score(draft.solution, b"")["final_reward"] if pipeline.reward == "diff" else 0.0
-    return {
-        "difficulty": draft.calibration["difficulty"],
-        "category": "software-engineering",
-        "keywords": ["r2e", pipeline.name],
-        "repo2env": {
-            "content_hash": "",
-            "format": FORMAT,
-            "spec_version": "0.2.0",
-            "pipeline": pipeline.name,
-            "pipeline_version": _VERSION,
-            "repo": plan.source.name,
-            "ref": item.base,
-            **({"reference": item.url} if item.url else {}),
-            "source_access": "public" if plan.public else "private",
-            "license": plan.license,
-            "built_at": item.date.isoformat(),  # the source's date: the clock would make equal tasks differ
-            "reward_kinds": _REWARD_KINDS[pipeline.reward],
-            "head": item.head,
-            "network": plan.settings.network,
-            "instruction_source": item.instruction.source,
-            "environment_version": draft.environment.dependencies_key[:12],
-            "verifier_version": verifier_version(draft.tests),
-            "reward_calibration": {"baseline_reward": baseline, **draft.calibration},
-            pipeline.name: {**item.facts, **draft.facts},
-        },
-    }
+def _start(proof: Proof) -> Start | None:
+    if not proof.change.start:
+        return Start() if proof.change.has_siblings else None
+    clean_up = LANGUAGES[proof.language].start_clean_up(proof.recipe) if isinstance(proof, TestedProof) else None
+    return Start(proof.change.start, clean_up)

@@ -1,78 +1,101 @@
 """The first three stages: from a repository to candidates with their problem statements."""
 
 import tomllib
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from r2e_assets.clients import mirror
-from r2e_assets.clients.git import Tree
-from r2e_assets.errors import NotApplicable, Skip, UserError
-from r2e_assets.models import Item, Outcome, Override, Plan, Settings, problems
+from r2e_assets.core.errors import NotApplicable, Skip, UserError
+from r2e_assets.core.files import digest
+from r2e_assets.core.records import Instruction, Override, Plan, Settings, in_one_line
+from r2e_assets.core.stage_records import Candidate, Described, Dropped, Proof, SourceItem, TestedProof
+from r2e_assets.evidence.outcomes import without_flaky
+from r2e_assets.git import fetch
+from r2e_assets.git.licenses import license_of
+from r2e_assets.git.mirror import MAX_TREE_BYTES
 from r2e_assets.pipelines import PIPELINES, check_options, check_settings
-from r2e_assets.pipelines.evidence import without_flaky_tests
-from r2e_assets.stages.each import each
-from r2e_assets.stages.partition import Partition, Summary
+from r2e_assets.stages.partition import Partition
+from r2e_assets.stages.results import Outcome, Summary
+from r2e_assets.stages.steps import Step, shared_inputs
+from r2e_assets.warehouse.ledger import flaky_tests
 
-MAX_TREE_BYTES = 1 << 30
+T = TypeVar("T")
 
 
 def raw_prs(partition: Partition, settings: Settings) -> Summary:
     check_options(PIPELINES.values(), settings.options)
     check_settings(partition.pipeline, settings)
-    home, source = partition.home, partition.source
-    override = read_override(Path(settings.override or home.overrides / f"{source.slug}.toml"), bool(settings.override))
-    partition.progress("fetching", 0, 1)
-    tree = Tree(mirror.mirror_of(home, source), mirror.sync(home, source, settings.ref))
-    if sum(tree.sizes.values()) > MAX_TREE_BYTES:
-        raise UserError(
-            f"{source.name} has over {MAX_TREE_BYTES >> 30} GB of files at {settings.ref}, which is the limit"
-        )
-    plan = Plan(
-        source=source,
-        partition_repo=partition.repo,
-        pipeline=partition.pipeline.name,
-        settings=settings,
-        override=override,
-        head=tree.commit,
-        public=mirror.is_public(source),
-        license=mirror.license_of(tree),
-    )
+    plan = _plan(partition, settings)
     context = partition.context = partition.context_for(plan)
     try:
         items, not_applicable = partition.pipeline.source(context), ""
     except NotApplicable as reason:
         items, not_applicable = [], str(reason)
-    partition.begin(plan.but(notes=tuple(context.notes), not_applicable=not_applicable))
-    return partition.finish("raw_prs", [Outcome(item=item) for item in items])
+    partition.begin(plan)
+    outcomes = [Outcome(item, item) for item in items]
+    return partition.finish("raw_prs", outcomes, notes=tuple(context.notes), not_applicable=not_applicable)
 
 
 def filtered_candidates(partition: Partition) -> Summary:
+    stage, source = "filtered_candidates", partition.results.summary("raw_prs")
     context, pipeline = partition.context, partition.pipeline
-    screened = each(partition, "filtering", partition.items("raw_prs"), partial(pipeline.screen, context))
-    dropped = [outcome for outcome in screened if outcome.status != "kept"]
-    first: dict[str, Item] = {}  # of equal changes the oldest stays, so new commits do not displace a task
-    for item in (outcome.item for outcome in reversed(screened) if outcome.status == "kept"):
-        if (original := first.setdefault(item.fingerprint or item.key, item)) is not item:
-            dropped.append(Outcome(item=item, status="skipped", reason="duplicate", detail=f"of {original.key}"))
-    items = list(reversed(first.values()))
-    if pipeline.prove:
-        outcomes = each(partition, "running tests", items, partial(pipeline.prove, context), context.sandbox.name)
-    else:
-        outcomes = [Outcome(item=item) for item in items]
-    return partition.finish("filtered_candidates", outcomes + dropped)
+    proving = shared_inputs(partition, context.sandbox.name)
+    inputs = digest(proving, source.version)
+    if summary := partition.take_over(stage, inputs):
+        return summary
+
+    items = partition.results.records("raw_prs", pipeline.item_type)
+    screening = Step(partition, "filtering", str, shared_inputs(partition))
+    screened, dropped = _distinct(items, screening.each(items, partial(pipeline.screen, context)), str)
+
+    def prepare(todo: Sequence[SourceItem]) -> Callable[[Sequence[SourceItem]], Any]:
+        return partial(pipeline.prove, context, pipeline.prepare(context, todo))
+
+    items = [item for item, _ in screened]
+    step = Step(
+        partition, "reading diffs" if pipeline.reward == "diff" else "running tests", pipeline.proof_type, proving
+    )
+    proved, unproved = _distinct(
+        items, step.in_batches(items, prepare, pipeline.batches), lambda proof: proof.fingerprint
+    )
+    shape = record_type(Candidate, partition)
+    kept = [Outcome(item, shape(item=item, proof=proof)) for item, proof in proved]
+    return partition.finish(stage, kept + unproved + dropped, inputs)
 
 
 def stripped_instructions(partition: Partition) -> Summary:
-    def instruct(item: Item) -> Item:
-        if item.evidence and not item.evidence.tests.fail_to_pass:
-            raise Skip("unstable_tests", "its fail-to-pass tests are unstable in another task")
-        return item.but(instruction=partition.pipeline.instruct(partition.context, item))
+    stage, source = "stripped_instructions", partition.results.summary("filtered_candidates")
+    flaky = flaky_tests(partition.home, partition.source.name)
+    inputs = shared_inputs(partition, source.version, flaky)
+    if summary := partition.take_over(stage, inputs):
+        return summary
 
-    items = without_flaky_tests(partition.items("filtered_candidates"))
-    outcomes = each(partition, "writing instructions", items, instruct)
-    return partition.finish("stripped_instructions", outcomes)
+    def instruct(candidate: Candidate[Any, Any]) -> Instruction:
+        if isinstance(candidate.proof, TestedProof) and not candidate.proof.tests.fail_to_pass:
+            raise Skip("unstable_tests", "its fail-to-pass tests are unstable in another task")
+        return partition.pipeline.instruct(partition.context, candidate.item, candidate.proof)
+
+    stored = partition.results.records("filtered_candidates", record_type(Candidate, partition))
+    candidates = [each.replace(proof=_without_flaky_tests(each.proof, flaky)) for each in stored] if flaky else stored
+    written = Step(partition, "writing instructions", Instruction, shared_inputs(partition)).each(candidates, instruct)
+    shape, outcomes = record_type(Described, partition), []
+    for candidate, result in zip(candidates, written, strict=True):
+        if isinstance(result, Dropped):
+            outcomes.append(Outcome(candidate.item, result))
+        else:
+            columns = {"instruction": result.text, "instruction_source": result.source, "stripped": result.stripped}
+            described = shape(item=candidate.item, proof=candidate.proof, instruction=result)
+            outcomes.append(Outcome(candidate.item, described, columns))
+    sample = next((result.text for result in written if isinstance(result, Instruction)), "")
+    return partition.finish(stage, outcomes, inputs, sample=sample)
+
+
+def record_type(generic: Any, partition: Partition) -> Any:
+    """Returns Candidate or Described, for the types of the partition's pipeline."""
+    return generic[partition.pipeline.item_type, partition.pipeline.proof_type]
 
 
 def read_override(path: Path, required: bool) -> Override:
@@ -82,6 +105,48 @@ def read_override(path: Path, required: bool) -> Override:
         fields = tomllib.loads(path.read_text("utf-8-sig"))
         return Override.model_validate({name.lower().replace("-", "_"): value for name, value in fields.items()})
     except ValidationError as error:
-        raise UserError(f"bad override {path}: {problems(error)}") from None
+        raise UserError(f"bad override {path}: {in_one_line(error)}") from None
     except (OSError, ValueError) as error:
         raise UserError(f"cannot read the override {path} as UTF-8 TOML: {error}") from None
+
+
+def _plan(partition: Partition, settings: Settings) -> Plan:
+    home, source = partition.home, partition.source
+    override = read_override(Path(settings.override or home.overrides / f"{source.slug}.toml"), bool(settings.override))
+    partition.listener.progress("fetching", 0, 1)
+    tree = fetch.mirror_of(home, source).tree(fetch.sync(home, source, settings.ref))
+    if tree.is_too_large:
+        limit = f"{MAX_TREE_BYTES >> 30} GB"
+        raise UserError(f"{source.name} has over {limit} of files at {settings.ref}, which is the limit")
+    return Plan(
+        source=source,
+        partition_repo=partition.repo,
+        pipeline=partition.pipeline.name,
+        settings=settings,
+        override=override,
+        head=tree.commit,
+        public=fetch.is_public(source),
+        license=license_of(tree),
+    )
+
+
+def _distinct(
+    items: Sequence[SourceItem], results: Sequence[T | Dropped], fingerprint: Callable[[T], str]
+) -> tuple[list[tuple[SourceItem, T]], list[Outcome]]:
+    """Parts the kept items from the dropped. Of duplicates the oldest stays, so new commits do not displace a task."""
+    kept: dict[str, tuple[SourceItem, T]] = {}
+    dropped = []
+    for item, result in reversed(list(zip(items, results, strict=True))):
+        if isinstance(result, Dropped):
+            dropped.append(Outcome(item, result))
+        elif (original := kept.setdefault(fingerprint(result) or item.key, (item, result))[0]) is not item:
+            dropped.append(Outcome(item, Dropped(reason="duplicate", detail=f"of {original.key}")))
+    return list(reversed(kept.values())), dropped[::-1]
+
+
+def _without_flaky_tests(proof: Proof, flaky: Sequence[str]) -> Proof:
+    """Two runs miss most races, but a repository's tasks share their tests: what one has caught, all leave out."""
+    if not isinstance(proof, TestedProof):
+        return proof
+    tests, left_out = without_flaky(proof.tests, flaky)
+    return proof.replace(tests=tests, unstable=proof.unstable | dict.fromkeys(left_out, "unstable in another task"))

@@ -1,133 +1,119 @@
-"""One repository × pipeline: its plan, and what each stage left for the next."""
+"""One repository × pipeline, as its stages see it."""
 
-import hashlib
 import re
 import uuid
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from r2e_assets.clients import source as sources
-from r2e_assets.errors import UserError
-from r2e_assets.files import replacing, write_atomic
-from r2e_assets.home import Home
-from r2e_assets.models import Item, Outcome, Plan, Record
+from r2e_assets.context import Context
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import write_atomic
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Plan, Settings
+from r2e_assets.core.stage_records import STAGES, BuiltTask
+from r2e_assets.git import fetch, naming
 from r2e_assets.pipelines import options_for, pipeline_named
-from r2e_assets.pipelines.base import Context
 from r2e_assets.sandbox import open_sandbox
-from r2e_assets.warehouse.tables import STAGE_ITEMS
+from r2e_assets.stages.results import Outcome, Results, Summary
+from r2e_assets.warehouse.ledger import Ledger, read_ledger
 
-STAGES = (
-    "raw_prs",
-    "filtered_candidates",
-    "stripped_instructions",
-    "built_task_dirs",
-    "oracle_trial_results",
-    "published_dataset",
-)
-Progress = Callable[[str, int, int], None]  # what is going on, how many are done, out of how many
+_PLAN_REMEDY = "run `r2e generate` for that repository and pipeline again, or delete the file"
 
 
-class Summary(Record):
-    """What one stage did."""
+class Listener:
+    """Is told how a run goes. This one ignores it."""
 
-    kept: int
-    skipped: dict[str, int]  # by reason
-    errors: dict[str, int]  # by message
-    dropped_keys: tuple[str, ...]
-    version: str  # equal when it kept the same
-    sample: Item | None
+    def progress(self, step: str, done: int, total: int) -> None:
+        """Hears that `done` of a step's `total` items are done."""
+
+    def finished(self, stage: str, summary: Summary) -> None:
+        """Hears that a stage has ended."""
 
 
 def stored_plans(home: Home) -> list[Plan]:
-    return [Plan.model_validate_json(path.read_bytes()) for path in sorted(home.partitions.glob("*/*/plan.json"))]
+    return [Plan.from_file(path, _PLAN_REMEDY) for path in sorted(home.partitions.glob("*/*/plan.json"))]
+
+
+def dataset_folder(home: Home, settings: Settings) -> Path:
+    return Path(settings.out).expanduser().resolve() if settings.out else home.dataset
 
 
 class Partition:
     def __init__(
-        self, home: Home, repo: str, pipeline: str, run_id: str = "", progress: Progress | None = None, budget: str = ""
+        self, home: Home, repo: str, pipeline: str, run_id: str = "", listener: Listener | None = None, budget: str = ""
     ) -> None:
         """`repo` is a known repository's name, or anything that --repo takes."""
         if re.match(r"(?i)https?://[^/]*@", repo):
             raise UserError("a partition key may not hold credentials: set GITHUB_TOKEN or GITLAB_TOKEN")
         self.home, self.repo, self.run_id = home, repo, run_id
         self.budget = budget or run_id or uuid.uuid4().hex
-        self.source = sources.lookup(home, repo) or sources.register(home, repo)
+        self.source = naming.lookup(home, repo) or naming.register(home, repo)
         self.pipeline = pipeline_named(pipeline)
-        self.progress: Progress = progress or (lambda *_: None)
-        self.folder = home.partition(self.source.name, pipeline)
+        self.listener = listener or Listener()
+        self.results = Results(home, self.source, pipeline, run_id)
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Two runs of one partition take turns."""
+        """Locks the partition, so that two runs of it take turns."""
         with self.home.lock("partition", self.source.name, self.pipeline.name):
             try:
                 yield
             finally:
-                if "context" in self.__dict__:
+                if "context" in vars(self):
                     self.context.sandbox.close()
+                self.results.update_funnel()
 
     @cached_property
     def context(self) -> Context[Any]:
-        return self.context_for(self.plan())
+        """Returns the context of the stored plan, for a stage that runs without the first."""
+        return self.context_for(self.plan().replace(source=self.source))  # the clone may have moved since
+
+    def ensure_mirror(self) -> None:
+        """Fetches again for a stage that runs without the first, after `r2e clean` or a move of the clone."""
+        if not self.context.mirror.path.exists():
+            fetch.sync(self.home, self.source, self.context.plan.head)
 
     def context_for(self, plan: Plan) -> Context[Any]:
         options = options_for(self.pipeline, plan.settings.options)
-        return Context(self.home, plan, options, open_sandbox(plan.settings.sandbox, self.home), self.budget)
+        sandbox = open_sandbox(plan.settings.sandbox, self.home)
+        return Context(self.home, plan, options, sandbox, fetch.mirror_of(self.home, plan.source), self.budget)
+
+    @property
+    def dataset(self) -> Path:
+        return dataset_folder(self.home, self.context.plan.settings)
 
     def plan(self) -> Plan:
-        return Plan.model_validate_json(self._read("plan.json", STAGES[0]))
+        try:
+            return Plan.from_file(self.results.folder / "plan.json", _PLAN_REMEDY)
+        except FileNotFoundError:
+            raise self.results.missing(STAGES[0]) from None
+
+    def built(self, stage: str) -> list[BuiltTask]:
+        """Returns the tasks that one of the last three stages kept."""
+        return self.results.records(stage, BuiltTask)
+
+    def ledger(self) -> Ledger:
+        return read_ledger(self.home, self.source.name)
 
     def begin(self, plan: Plan) -> None:
-        """What the stages left under another plan is no input for this one."""
-        for path in [*self.folder.glob("*.json*"), *self.folder.glob(".*.r2e-partial")]:
-            path.unlink()
-        write_atomic(self.folder / "plan.json", plan.model_dump_json())
+        self.results.begin()
+        write_atomic(self.results.folder / "plan.json", plan.model_dump_json())
 
-    def items(self, stage: str) -> list[Item]:
-        return [Item.model_validate_json(line) for line in self._read(f"{stage}.jsonl", stage).splitlines()]
-
-    def summary(self, stage: str) -> Summary:
-        return Summary.model_validate_json(self._read(f"{stage}.json", stage))
-
-    def summaries(self) -> dict[str, Summary]:
-        """Those of the stages that have run under the present plan."""
-        return {stage: self.summary(stage) for stage in STAGES if (self.folder / f"{stage}.json").exists()}
-
-    def finish(self, stage: str, outcomes: Sequence[Outcome]) -> Summary:
-        kept = [outcome.item for outcome in outcomes if outcome.status == "kept"]
-        version = hashlib.sha256()
-        with replacing(self.folder / f"{stage}.jsonl") as partial, partial.open("wb") as file:
-            for item in kept:
-                line = item.model_dump_json().encode() + b"\n"
-                file.write(line)
-                version.update(line)
-        self.context.rows.replace(STAGE_ITEMS, stage, (self._row(stage, outcome) for outcome in outcomes))
-        self.context.rows.flush()
-        summary = Summary(
-            kept=len(kept),
-            skipped=dict(Counter(each.reason for each in outcomes if each.status == "skipped").most_common()),
-            errors=dict(Counter(each.detail for each in outcomes if each.status == "error").most_common()),
-            dropped_keys=tuple(each.item.key for each in outcomes if each.status == "skipped"),
-            version=version.hexdigest()[:16],
-            sample=kept[0].but(evidence=None) if kept else None,
-        )
-        write_atomic(self.folder / f"{stage}.json", summary.model_dump_json())
+    def finish(self, stage: str, outcomes: Sequence[Outcome], inputs: str = "", **more: Any) -> Summary:
+        summary = self.results.write(stage, outcomes, inputs, **more)
+        self.listener.finished(stage, summary)
         return summary
 
-    def _row(self, stage: str, outcome: Outcome) -> dict[str, Any]:
-        item = outcome.item
-        row = outcome.model_dump(exclude={"item"})
-        row |= {"stage": stage, "position": STAGES.index(stage) + 1, "run_id": self.run_id, "item": item.key}
-        row |= {"task_id": self.context.task_id(item), "title": item.title, "head_commit": item.head, "url": item.url}
-        if stage == "stripped_instructions" and (said := item.instruction):
-            row |= {"instruction": said.text, "instruction_source": said.source, "stripped": said.stripped}
-        return row
-
-    def _read(self, name: str, stage: str) -> bytes:
-        try:
-            return (self.folder / name).read_bytes()
-        except FileNotFoundError:
-            raise UserError(f"materialize {stage} for {self.source.name} × {self.pipeline.name} first") from None
+    def take_over(self, stage: str, inputs: str, is_usable: Callable[[], bool] = lambda: True) -> Summary | None:
+        """Ends a stage with an earlier run's results, if that had the same inputs. Returns None if it had not."""
+        summary = self.results.reusable(stage, inputs)
+        if not summary:
+            return None
+        self.results.reuse(stage)
+        if not is_usable():
+            return None
+        self.listener.finished(stage, summary)
+        return summary

@@ -1,36 +1,51 @@
-"""The oracle gate: the gold patch must score 1, and doing nothing must score 0."""
+"""The gate: the named checks that a task must pass before it is published."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-from r2e_assets.errors import Fault
-from r2e_assets.home import Home
-from r2e_assets.models import Trial, Verdict
-from r2e_assets.sandbox.base import BuildFailed, Sandbox
-from r2e_assets.sandbox.environment import Environment
+from r2e_assets.core.errors import Fault
+from r2e_assets.core.records import Check, TestConfig, Trial, Verdict
+from r2e_assets.languages import ids_of
+from r2e_assets.sandbox.base import Sandbox
+from r2e_assets.sandbox.environment import Environment, Packs
 from r2e_assets.tasks.read import Task
-from r2e_assets.tasks.trial import LOG_CHARS, run_trial
+from r2e_assets.tasks.trial import run_trial
+
+ORACLE, NOP, STEADY = "oracle", "nop", "steady_tests"
+_REASONS = {ORACLE: "oracle_below_one", NOP: "nop_above_zero", STEADY: "unstable_tests"}
 
 
 def judge(
-    sandbox: Sandbox, task: Task, record: Callable[[Trial], None], snapshot: Callable[[], bytes] = bytes
+    sandbox: Sandbox, task: Task, record: Callable[[Trial], None], flaky: Collection[str] = (), packs: Packs = dict
 ) -> Verdict:
-    """Run both trials. A trial without a reward is a Fault, not a verdict."""
-    verdict = Verdict(content_hash=task.content_hash, sandbox=sandbox.name, oracle=0, nop=0)
-    try:
-        with sandbox.image(Environment.read(task.folder / "environment", snapshot)) as image:
-            oracle, nop = trials = [run_trial(sandbox, image, task, agent) for agent in ("oracle", "nop")]
-    except BuildFailed as failure:
-        return verdict.but(reason="image_build_failed", log=failure.log[-LOG_CHARS:])
+    """Runs the task as oracle and as no-op. `flaky` holds the tests that are known to be flaky in its repository.
+
+    An image that does not build raises BuildFailed, and a trial without a reward raises Fault. Neither is a verdict.
+    """
+    with sandbox.image(Environment.read(task.folder / "environment", packs)) as image:
+        oracle, nop = trials = [run_trial(image, task, agent) for agent in ("oracle", "nop")]
     for trial in trials:
         record(trial)
     if oracle.reward is None or nop.reward is None:
         raise Fault(oracle.error or nop.error)
-    verdict = verdict.but(oracle=oracle.reward, nop=nop.reward)
-    if oracle.reward != 1:
-        return verdict.but(reason="oracle_below_one", log=oracle.note + oracle.log)
-    return verdict.but(reason="nop_above_zero", log=nop.log) if nop.reward != 0 else verdict
+    checks = reward_checks(oracle.reward, nop.reward)
+    if config := task.test_config:
+        checks.append(steadiness_check(config, flaky))
+    return verdict_of(sandbox.name, checks, log=oracle.note + oracle.log if oracle.reward != 1 else nop.log)
 
 
-def stored_verdict(home: Home, content_hash: str) -> Verdict | None:
-    path = home.verdict(content_hash)
-    return Verdict.model_validate_json(path.read_bytes()) if path.exists() else None
+def reward_checks(oracle: float, nop: float) -> list[Check]:
+    """The gold patch must score 1, and doing nothing must score 0."""
+    return [Check(name=ORACLE, passed=oracle == 1, value=oracle), Check(name=NOP, passed=nop == 0, value=nop)]
+
+
+def steadiness_check(config: TestConfig, flaky: Collection[str]) -> Check:
+    """No test that decides the reward may be a flaky one, or another case of the same function."""
+    ids = ids_of(config.runner)
+    graded = map(ids.function, (*config.fail_to_pass, *config.pass_to_pass))
+    return Check(name=STEADY, passed=set(map(ids.function, flaky)).isdisjoint(graded))
+
+
+def verdict_of(sandbox: str, checks: list[Check], log: str = "") -> Verdict:
+    """Names the first check that failed. The log is kept only then."""
+    reason = next((_REASONS[check.name] for check in checks if not check.passed), "")
+    return Verdict(sandbox=sandbox, checks=tuple(checks), reason=reason, log=log if reason else "")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from r2e_assets.errors import UserError
-from r2e_assets.nested import table_at
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.nested import table_at
+from r2e_assets.core.records import TestConfig
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,18 @@ class Task:
         return str(self.meta.get("content_hash", ""))
 
     @property
+    def test_config(self) -> TestConfig | None:
+        """Returns its tests/config.json. A task that is graded by its diff has none."""
+        path = self.folder / "tests/config.json"
+        return TestConfig.from_file(path, "`r2e validate` says how") if path.exists() else None
+
+    @property
     def is_ours(self) -> bool:
         return "format" in self.meta or (self.folder / "environment" / "recipe.json").exists()
 
 
 def task_folders(folder: Path) -> list[Path]:
-    """The folder itself if it is a task, or else each child that looks like one, however broken."""
+    """Returns the folder itself if it is a task, or else each child that looks like one, however broken."""
     if not folder.is_dir():
         raise UserError(f"no such folder: {folder}")
     for root in (folder, folder / "tasks"):

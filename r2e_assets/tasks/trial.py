@@ -5,17 +5,17 @@ import time
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
-from r2e_assets.files import read_files, write_files
-from r2e_assets.models import Trial
-from r2e_assets.sandbox.base import Command, Sandbox, read_log
+from r2e_assets.core.errors import Fault
+from r2e_assets.core.files import read_files
+from r2e_assets.core.records import Trial
+from r2e_assets.sandbox.base import Image
 from r2e_assets.tasks.read import Task
 from verifier.patch import to_lf
 
 LOG_CHARS = 20_000
-_PATCH = "artifacts/agent.patch"
+_PATCH = "/logs/artifacts/agent.patch"
+_RESULTS = "/logs/verifier"
 _AGENT_TIMEOUT_SEC = 600
 _SCRIPTS = {
     "nop": "true",
@@ -24,43 +24,34 @@ _SCRIPTS = {
 }
 
 
-def run_trial(
-    sandbox: Sandbox, image: Any, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None
-) -> Trial:
-    """`agent` is nop, oracle, or patch to apply `patch`."""
-    with sandbox.home.scratch(in_memory=True) as scratch:
-        logs = _new_logs(scratch / "logs")
-        inputs = {}
-        if agent != "nop":
-            inputs["/solution"] = scratch / "solution"
-            files = read_files(task.folder / "solution") if agent == "oracle" else {"patch.diff": to_lf(patch)}
-            write_files(inputs["/solution"], files)
-        collect = [hook["command"] for hook in task.table("verifier").get("collect", [])]
-        script = "\n".join([f"{_SCRIPTS[agent]}; status=$?", *collect, "exit $status"])
-        worked = sandbox.run(image, Command(script, logs, _AGENT_TIMEOUT_SEC, inputs))
-        handed_over = read_log(logs, _PATCH) or b""
+def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None) -> Trial:
+    """Runs and grades one attempt. `agent` is nop, oracle, or patch to apply `patch`."""
+    solution = {}
+    if agent != "nop":
+        solution = read_files(task.folder / "solution") if agent == "oracle" else {"patch.diff": to_lf(patch)}
+    collect = [hook["command"] for hook in task.table("verifier").get("collect", [])]
+    script = "\n".join([f"{_SCRIPTS[agent]}; status=$?", *collect, "exit $status"])
+    worked, collected = image.run(script, _AGENT_TIMEOUT_SEC, _below("/solution", solution), results=_PATCH)
+    if worked.stopped:
+        raise Fault(f"the {agent} agent was stopped at the cap on {worked.stopped}")
     seconds = task.table("verifier").get("timeout_sec", 600)
-    trial = grade(sandbox, image, task.folder / "tests", handed_over, seconds, env)
-    note = f"the patch did not apply: {worked.output.decode(errors='replace').strip()}" if worked.code else ""
-    return trial.but(agent=agent, note=note)
+    trial = grade(image, read_files(task.folder / "tests"), collected.get(_PATCH, b""), seconds, env)
+    return trial.replace(agent=agent, note=f"the patch did not apply: {worked.log.strip()}" if worked.code else "")
 
 
 def grade(
-    sandbox: Sandbox, image: Any, tests: Path, patch: bytes, seconds: float, env: Mapping[str, str] | None = None
+    image: Image, tests: Mapping[str, bytes], patch: bytes, seconds: float, env: Mapping[str, str] | None = None
 ) -> Trial:
-    """The verifier's half of a trial."""
+    """Runs the verifier's half of a trial. `tests` holds the files of the task's folder of that name."""
     started_at, clock = datetime.now(UTC), time.monotonic()
-    env = env or {}
     # Only the diff verifier, which runs none of the agent's code, may reach a judge.
-    judged = not (tests / "config.json").exists() and any("API_KEY" in name or "ENDPOINT" in name for name in env)
-    with sandbox.home.scratch(in_memory=True) as scratch:
-        logs = _new_logs(scratch / "logs")
-        (logs / _PATCH).write_bytes(patch)
-        done = sandbox.run(image, Command("bash /tests/test.sh", logs, seconds, {"/tests": tests}, env, judged))
-        reward, details, outcomes = (
-            read_log(logs, f"verifier/{name}") for name in ("reward.txt", "reward-details.json", "test-outcomes.json")
-        )
-    log = done.output.decode(errors="replace")[-LOG_CHARS:]
+    has_judge = "config.json" not in tests and any("API_KEY" in name or "ENDPOINT" in name for name in env or {})
+    files = {**_below("/tests", tests), _PATCH: patch}
+    done, results = image.run("bash /tests/test.sh", seconds, files, env, network=has_judge, results=_RESULTS)
+    reward, details, outcomes = (
+        results.get(f"{_RESULTS}/{name}") for name in ("reward.txt", "reward-details.json", "test-outcomes.json")
+    )
+    log = done.log[-LOG_CHARS:]
     error = None
     if done.stopped:
         error = f"the verifier was stopped at the cap on {done.stopped}"
@@ -69,7 +60,7 @@ def grade(
     return Trial(
         id=uuid.uuid4().hex,
         agent="",
-        sandbox=sandbox.name,
+        sandbox=image.sandbox.name,
         started_at=started_at,
         seconds=round(time.monotonic() - clock, 3),
         reward=float(reward) if reward and not error else None,
@@ -80,7 +71,5 @@ def grade(
     )
 
 
-def _new_logs(logs: Path) -> Path:
-    for name in ("verifier", "artifacts"):
-        (logs / name).mkdir(parents=True)
-    return logs
+def _below(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {f"{folder}/{name}": content for name, content in files.items()}

@@ -1,18 +1,15 @@
-"""Finds what is wrong with a task or a dataset, without running anything."""
+"""Finds what is wrong with one task, without running anything."""
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
-from r2e_assets.errors import UserError
-from r2e_assets.home import check_format
-from r2e_assets.models import ABSENT, TestConfig, problems
-from r2e_assets.tasks.dataset import MANIFEST, Manifest
+from r2e_assets.core.home import check_format
+from r2e_assets.core.records import ABSENT, TestConfig, in_one_line
 from r2e_assets.tasks.identity import is_intact
-from r2e_assets.tasks.read import Task, task_folders
+from r2e_assets.tasks.read import Task
 
 _NAME = re.compile(r"(?!.*\.\.)[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
 _RUNNABLE = ("environment", "tests")
@@ -28,33 +25,7 @@ _OURS = (
 )
 
 
-def validate(folder: Path, only: Collection[str] | None = None) -> dict[str, list[str]]:
-    """Each task's defects, by folder name."""
-    folders = [*task_folders(folder), *(path.parent for path in folder.glob("tasks-[0-9]*/*/task.toml"))]
-    manifest = Manifest.read(folder)
-    listed = {entry.id: entry for entry in manifest.tasks} if manifest else {}
-    found = {name: [f"missing folder, which {MANIFEST} lists"] for name in (listed if only is None else only)}
-    for each in folders:
-        if only is not None and each.name not in only:
-            continue
-        name = each.name or each.resolve().name
-        try:
-            task = Task.read(each)
-        except UserError as error:
-            found[name] = [str(error) if (each / "task.toml").exists() else "missing file: task.toml"]
-            continue
-        defects = found[name] = list(_defects(task))
-        entry = listed.get(name)
-        if manifest and not (entry and entry.verdict.passed):
-            defects.append(f"not verified: {MANIFEST} has no passing verdict for it")
-        elif entry and (entry.verdict.content_hash != task.content_hash or not task.is_ours):
-            defects.append(f"hash mismatch: {MANIFEST} has the verdict of another revision")
-    if not found:
-        raise UserError(f"{folder} holds no tasks")
-    return found
-
-
-def _defects(task: Task) -> Iterator[str]:
+def defects_of(task: Task) -> Iterator[str]:
     kinds, version = task.meta.get("reward_kinds", []), task.meta.get("format", 0)
     if not isinstance(kinds, list) or not isinstance(version, int):
         yield "bad task.toml: reward_kinds must be a list, and format a whole number"
@@ -66,7 +37,9 @@ def _defects(task: Task) -> Iterator[str]:
 
 def _ours(task: Task, kinds: list[str], version: int) -> Iterator[str]:
     check_format(version, task.folder)
-    yield from _lacking(task, *_OURS, *["tests/oracle.patch"] * ("diff_similarity" in kinds))
+    yield from _lacking(task, *_OURS)
+    if "diff_similarity" in kinds:
+        yield from _lacking(task, "tests/oracle.patch")
     if "test_execution" in kinds:
         try:
             config = TestConfig.model_validate_json((task.folder / "tests/config.json").read_bytes())
@@ -76,16 +49,16 @@ def _ours(task: Task, kinds: list[str], version: int) -> Iterator[str]:
         except FileNotFoundError:
             yield "missing file: tests/config.json"
         except ValidationError as error:
-            yield f"bad tests/config.json: {problems(error)}"
+            yield f"bad tests/config.json: {in_one_line(error)}"
     if not is_intact(task.folder, task.content_hash):
         yield "hash mismatch: its files are not the ones that content_hash covers"
 
 
 def _foreign(task: Task, kinds: list[str]) -> Iterator[str]:
-    """Any Harbor task, and more of one that repo2rlenv's own pipelines wrote."""
+    """Checks the files of any Harbor task, and more of one that repo2rlenv's own pipelines wrote."""
     folder, pipeline = task.folder, str(task.meta.get("pipeline"))
     native = bool(task.meta) and task.meta.get("recipe", "native") == "native"
-    needed = ["instruction.md", *["solution/patch.diff"] * native]
+    needed = ["instruction.md", "solution/patch.diff"] if native else ["instruction.md"]
     text_only = native and "test_execution" not in kinds and not any((folder / each).exists() for each in _RUNNABLE)
     if not text_only:
         needed.append("tests/test.sh")

@@ -1,18 +1,19 @@
 """Lays a task out as Harbor's files. Equal input gives equal bytes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files as package_files
 from typing import Any
 
 import tomli_w
 
-from r2e_assets.clients.git import DIFF_FLAGS
-from r2e_assets.models import Network, RewardKind, TestConfig
+from r2e_assets.core.records import Network, RewardKind, TestConfig
+from r2e_assets.core.templating import render
+from r2e_assets.git.command import DIFF_FLAGS
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.tasks.identity import content_hash, harbor_digest, with_hash
-from r2e_assets.templating import render
 from verifier.patch import MAX_PATCH_BYTES
 
 AGENT_TIMEOUT_SEC = 1800
@@ -34,20 +35,18 @@ _SHARED_MODULES = ("__init__.py", "main.py", "paths.py")
 
 @dataclass(frozen=True)
 class Draft:
-    """What a pipeline supplies for one task."""
+    """The parts of a task, before they are laid out."""
 
     environment: Environment
     solution: bytes
-    tests: TestConfig | None = None
-    hidden: dict[str, bytes] = field(default_factory=dict)
-    calibration: dict[str, Any] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
+    tests: TestConfig | None
+    hidden: Mapping[str, bytes]
 
 
 def task_files(
     draft: Draft, kind: RewardKind, name: str, instruction: str, network: Network, metadata: dict[str, Any]
 ) -> dict[str, bytes]:
-    """`metadata` is the [metadata] table. Its repo2env.content_hash is filled in here."""
+    """Returns the task's files. `metadata` is the [metadata] table. Its content_hash is filled in here."""
     files = {
         "instruction.md": render(__package__, "instruction.md", text=instruction, kind=kind).encode(),
         "solution/solve.sh": render(__package__, "solve.sh").encode(),
@@ -65,8 +64,8 @@ def task_files(
     return {**files, "task.toml": with_hash(files["task.toml"], content_hash(files))}
 
 
-def tests_files(kind: RewardKind, config: TestConfig | None, hidden: dict[str, bytes]) -> dict[str, bytes]:
-    """The `tests` folder, without the oracle."""
+def tests_files(kind: RewardKind, config: TestConfig | None, hidden: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Returns the `tests` folder, without the oracle."""
     script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
     files = {"test.sh": script.encode(), **_verifier(_runners(config))}
     if config:
@@ -80,12 +79,12 @@ def verifier_version(config: TestConfig | None) -> str:
 
 
 def _runners(config: TestConfig | None) -> tuple[str, ...]:
-    return (config.runner, *["cargo"] * (config.inline is not None)) if config else ()
+    return tuple(filter(None, [config.runner, config.inline_runner])) if config else ()
 
 
 @cache
 def _verifier(runners: tuple[str, ...]) -> dict[str, bytes]:
-    """Only the modules that this kind of task runs."""
+    """Returns only the modules that this kind of task runs."""
     root = package_files("verifier")
     names = [*_SHARED_MODULES, *_DIFF_MODULES]
     if runners:

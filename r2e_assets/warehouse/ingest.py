@@ -4,27 +4,29 @@ import json
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from r2e_assets.errors import UserError
-from r2e_assets.files import read_files
-from r2e_assets.home import Home
-from r2e_assets.nested import value_at
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import read_files
+from r2e_assets.core.home import Home
+from r2e_assets.core.nested import value_at
 from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views
+from r2e_assets.warehouse.parquet import Row
 from r2e_assets.warehouse.rows import detail_columns, record_revision, test_run_row, well_typed
-from r2e_assets.warehouse.store import Row, Rows
+from r2e_assets.warehouse.store import Rows, spooling_partitions
 from r2e_assets.warehouse.tables import TEST_RUNS, TRIALS
 
 UNKNOWN = "unknown"
 _MAX_FILE_BYTES = 64 << 20
 _BATCH = 2000
+_TASK_COLUMNS = "repo, pipeline, task_id, content_hash, environment_version"
 
 
 def ingest(home: Home, job: Path) -> Counter[str]:
@@ -32,58 +34,72 @@ def ingest(home: Home, job: Path) -> Counter[str]:
     folders = list(_trial_folders(job, depth=2))
     if not folders:
         raise UserError(f"{job} holds no Harbor trials: give a job's folder, such as jobs/2027-01-02__10-00-00")
-    with views.connect(home) as connection:
-        stored = views.query(
-            connection,
-            "SELECT harbor_digest, repo, pipeline, task_id, content_hash, environment_version FROM raw.task_revisions",
-        )
-    revisions = {row.pop("harbor_digest"): row for row in stored}
+    with home.lock("ingest"):  # or two at once would each find the same trial new
+        for rows in spooling_partitions(home):
+            rows.flush()
+        with views.connect(home) as warehouse:
+            stored = warehouse.query(f"SELECT harbor_digest, {_TASK_COLUMNS} FROM raw.task_revisions")
+            revisions = {row.pop("harbor_digest"): row for row in stored}
 
-    @cache
-    def identify(digest: str, path: str, name: str) -> Row:
-        return revisions.get(digest) or _from_folder(home, Path(path), digest, name)
+            @cache
+            def identify(digest: str, path: str, name: str) -> Row:
+                return revisions.get(digest) or _from_folder(home, Path(path), digest, name)
 
-    counts: Counter[str] = Counter()
-    partitions: set[tuple[str, str]] = set()
-    for start in range(0, len(folders), _BATCH):
-        batch: defaultdict[tuple[str, str], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-        for folder in folders[start : start + _BATCH]:
-            result = _json(f"{folder}/result.json")
-            if not result.get("id") or not (
-                result.get("finished_at") or result.get("verifier_result") or result.get("exception_info")
-            ):
-                counts["unfinished"] += 1
-                continue
-            digest = value_at(_json(f"{folder}/lock.json"), "task", "digest")
-            task = identify(
-                str(digest or ""), str(value_at(result, "task_id", "path") or ""), str(result.get("task_name"))
-            )
-            row = {**_trial_row(folder, result), "task_id": task["task_id"], "content_hash": task.get("content_hash")}
-            trials, test_runs = batch[task["repo"], task["pipeline"]]
-            trials.append(row)
-            if tests := _json(f"{folder}/verifier/test-outcomes.json"):
-                test_runs.append(
-                    test_run_row(
-                        row["trial_id"],
-                        task["task_id"],
-                        task.get("environment_version", ""),
-                        row["agent"],
-                        row["started_at"],
-                        tests,
-                    )
-                )
-            counts.update(read=1, foreign=not task.get("content_hash"))
-        for (repo, pipeline), (trials, test_runs) in batch.items():
-            partitions.add((repo, pipeline))
-            Rows(home, repo, pipeline).add(TRIALS, trials)
-            Rows(home, repo, pipeline).add(TEST_RUNS, test_runs)
-    counts["new"] = sum(Rows(home, *partition).flush()[TRIALS.name] for partition in partitions)
-    counts["known"] = counts.pop("read", 0) - counts["new"]
+            counts: Counter[str] = Counter()
+            for start in range(0, len(folders), _BATCH):
+                batch = folders[start : start + _BATCH]
+                trials = [trial for folder in batch if (trial := _read_trial(folder, identify))]
+                new = _not_stored(warehouse, trials)
+                _add(home, new)
+                counts.update(new=len(new), known=len(trials) - len(new), unfinished=len(batch) - len(trials))
+                counts.update(foreign=sum(not trial.row["content_hash"] for trial in trials))
     return counts
 
 
+class _Trial(NamedTuple):
+    folder: str
+    task: Row
+    row: Row
+
+
+def _read_trial(folder: str, identify: Callable[[str, str, str], Row]) -> _Trial | None:
+    """Returns None for a trial that has not finished."""
+    result = _json(f"{folder}/result.json")
+    if not result.get("id") or not any(map(result.get, ("finished_at", "verifier_result", "exception_info"))):
+        return None
+    digest = value_at(_json(f"{folder}/lock.json"), "task", "digest")
+    task = identify(str(digest or ""), str(value_at(result, "task_id", "path") or ""), str(result.get("task_name")))
+    row = {**_trial_row(folder, result), "task_id": task["task_id"], "content_hash": task.get("content_hash")}
+    return _Trial(folder, task, row)
+
+
+def _not_stored(warehouse: views.Warehouse, trials: list[_Trial]) -> list[_Trial]:
+    by_id = {trial.row["trial_id"]: trial for trial in trials}
+    query = "SELECT trial_id FROM raw.trials WHERE trial_id IN (SELECT unnest($ids::JSON::VARCHAR[]))"
+    known = {row["trial_id"] for row in warehouse.query(query, {"ids": json.dumps(list(by_id))})}
+    return [trial for trial_id, trial in by_id.items() if trial_id not in known]
+
+
+def _add(home: Home, trials: list[_Trial]) -> None:
+    by_partition: defaultdict[tuple[str, str], list[_Trial]] = defaultdict(list)
+    for trial in trials:
+        by_partition[trial.task["repo"], trial.task["pipeline"]].append(trial)
+    for (repo, pipeline), own in by_partition.items():
+        rows = Rows(home, repo, pipeline)
+        rows.add(TRIALS, (trial.row for trial in own))
+        rows.add(TEST_RUNS, filter(None, map(_test_run, own)))
+        rows.flush()
+
+
+def _test_run(trial: _Trial) -> Row | None:
+    if not (tests := _json(f"{trial.folder}/verifier/test-outcomes.json")):
+        return None
+    row, environment = trial.row, trial.task.get("environment_version", "")
+    return test_run_row(row["trial_id"], row["task_id"], environment, row["agent"], row["started_at"], tests)
+
+
 def _trial_folders(folder: Path, depth: int) -> Iterator[str]:
-    """A trial's own folder, a job's, or one that holds jobs."""
+    """Yields the trials in a trial's own folder, a job's, or one that holds jobs."""
     if not folder.is_dir():
         return
     if os.path.exists(f"{folder}/trial.log") or any(
@@ -96,7 +112,7 @@ def _trial_folders(folder: Path, depth: int) -> Iterator[str]:
 
 
 def _from_folder(home: Home, path: Path, digest: str, name: str) -> Row:
-    """A task that this warehouse has not built: pulled, edited, or repo2rlenv's."""
+    """Identifies a task that this warehouse has not built: one that was pulled, edited, or repo2rlenv's."""
     found: dict[str, Any] = {"repo": UNKNOWN, "pipeline": UNKNOWN, "task_id": name.rpartition("/")[2]}
     with suppress(UserError, OSError):
         task = Task.read(path)
@@ -104,7 +120,9 @@ def _from_folder(home: Home, path: Path, digest: str, name: str) -> Row:
         files = read_files(path) if task.is_ours else {}
         if task.is_ours and digest in ("", harbor_digest(files)) and is_intact(path, task.content_hash):
             found |= {key: task.meta[key] for key in ("repo", "content_hash", "environment_version")}
-            record_revision(Rows(home, found["repo"], found["pipeline"]), task, files)
+            rows = Rows(home, found["repo"], found["pipeline"])
+            record_revision(rows, task, files)
+            rows.flush()
     return found
 
 
@@ -140,7 +158,7 @@ def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _details(folder: str) -> dict[str, Any]:
-    """reward-details.json; or else the result.json and reason.txt that some of repo2rlenv's graders write."""
+    """Reads reward-details.json, or else the result.json and reason.txt that some of repo2rlenv's graders write."""
     if details := _json(f"{folder}/reward-details.json"):
         return details
     details = _json(f"{folder}/result.json")
@@ -165,7 +183,7 @@ def _read(path: str) -> bytes:
 
 
 def _json(path: str) -> dict[str, Any]:
-    """Empty when the file is missing or cut short, as an aborted job leaves it."""
+    """Returns nothing when the file is missing or cut short, as an aborted job leaves it."""
     try:
         value = json.loads(_read(path).decode("utf-8-sig", errors="replace") or "{}")
     except (ValueError, RecursionError):

@@ -1,16 +1,16 @@
-"""Records as warehouse rows."""
+"""Turns task revisions, trials and test runs into warehouse rows."""
 
-import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from r2e_assets.files import read_files, write_atomic
-from r2e_assets.models import Recipe, Trial, Verdict
+from r2e_assets.core.files import read_files
+from r2e_assets.core.records import Recipe, Trial
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
-from r2e_assets.warehouse.store import Row, Rows
-from r2e_assets.warehouse.tables import DETAILS, DIFF_COMPONENTS, TASK_REVISIONS, TEST_RUNS, TRIALS, VERDICTS
+from r2e_assets.warehouse.parquet import Row
+from r2e_assets.warehouse.store import Rows
+from r2e_assets.warehouse.tables import DETAILS, DIFF_COMPONENTS, TASK_REVISIONS, TEST_RUNS, TRIALS
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "BOOLEAN": (bool,),
@@ -22,7 +22,7 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
 
 
 def record_revision(rows: Rows, task: Task, files: Mapping[str, bytes] | None = None, **more: Any) -> None:
-    """From the task's own files, so that a pulled task has a row too. `more` is what only its builder knows."""
+    """Reads the row from the task's files, so that a pulled task has one too. `more` is what only its builder knows."""
     files, meta = files or read_files(task.folder), task.meta
     recipe = Recipe.model_validate_json(files["environment/recipe.json"])
     row = {
@@ -73,16 +73,8 @@ def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str 
         rows.add(TEST_RUNS, [test_run_row(trial.id, task.id, environment, trial.agent, trial.started_at, trial.tests)])
 
 
-def record_verdict(rows: Rows, task: Task, verdict: Verdict, origin: str) -> None:
-    """The row comes first: a verdict that is stored is never judged, and so never recorded, again."""
-    row = verdict.model_dump(include={"content_hash", "sandbox", "reason", "log"})
-    row |= {"oracle_reward": verdict.oracle, "nop_reward": verdict.nop, "passed": verdict.passed, "origin": origin}
-    rows.add(VERDICTS, [{**row, "verdict_id": uuid.uuid4().hex, "task_id": task.id, "decided_at": datetime.now(UTC)}])
-    write_atomic(rows.home.verdict(verdict.content_hash), verdict.model_dump_json())
-
-
 def detail_columns(details: Mapping[str, Any] | None) -> Row:
-    """Other programs write these files too, so a value of the wrong type is kept only in `details`."""
+    """Spreads reward details over columns. Other programs write them too, so a value of a wrong type is left out."""
     if not details:
         return {}
     flat = {name: details[name] for name in DETAILS if name in details}

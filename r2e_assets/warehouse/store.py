@@ -1,31 +1,23 @@
-"""Writes rows as Parquet. A file is written whole and then renamed, so readers and other writers never wait."""
+"""Adds rows to the warehouse, at a cost that does not grow with what is stored.
 
+A partition's rows of one table are a row of numbered Parquet files, its segments. Only the last one is ever written
+again, and only while it is small. New rows wait in a spool of JSON files until they are flushed into it.
+"""
+
+import os
 import uuid
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote
 
-import duckdb
-from pydantic_core import to_json
-
-from r2e_assets.errors import Fault
-from r2e_assets.files import write_atomic
-from r2e_assets.home import Home
+from r2e_assets.core.files import write_atomic
+from r2e_assets.core.home import Home
+from r2e_assets.warehouse import parquet
+from r2e_assets.warehouse.parquet import Row, select_json, select_parquet
 from r2e_assets.warehouse.tables import TABLES, Table
 
-Row = Mapping[str, Any]
-
-
-def literal(value: object) -> str:
-    return "'" + str(value).replace("'", "''") + "'"
-
-
-def glob_of(path: Path) -> str:
-    """DuckDB takes every path as a pattern."""
-    return "".join(f"[{each}]" if each in "*?[" else each for each in str(path))
+SEGMENT_BYTES = 256 << 10
 
 
 class Rows:
@@ -33,75 +25,85 @@ class Rows:
 
     def __init__(self, home: Home, repo: str, pipeline: str) -> None:
         self.home, self._keys = home, {"repo": repo, "pipeline": pipeline}
-        self._name = f"{quote(repo, safe='')}+{quote(pipeline, safe='')}"
-        self._spool = home.warehouse / "spool" / self._name
+        self.name = f"{_prefix(repo)}{quote(pipeline, safe='')}"
+        self.spool = home.warehouse / "spool" / self.name
+
+    def lines(self, rows: Iterable[Row]) -> bytes:
+        return parquet.json_lines({**row, **self._keys} for row in rows)
 
     def add(self, table: Table, rows: Iterable[Row]) -> None:
-        """They are safe on disk at once, and `flush` makes them visible: after a kill, the next run's does."""
-        if lines := self._lines(rows):
-            write_atomic(self._spool / f"{table.name}.{uuid.uuid4().hex}.json", lines)
+        """Puts rows safely on disk. `flush` makes them visible: after a kill, the next run's does."""
+        if lines := self.lines(rows):
+            write_atomic(self.spool / f"{table.name}.{uuid.uuid4().hex}.json", lines)
 
-    def flush(self) -> Counter[str]:
-        """Returns how many rows were new, by table."""
-        added: Counter[str] = Counter()
-        with self.home.lock("rows", self._name):
-            for table in TABLES.values():
-                if spooled := list(self._spool.glob(f"{table.name}.*.json")):
-                    added[table.name] = self._merge(table, spooled)
-                    for path in spooled:
-                        path.unlink()
-        return added
+    def flush(self, tables: Iterable[Table] = TABLES.values()) -> None:
+        if not _names_in(self.spool):
+            return
+        with self.home.lock("rows", self.name):
+            waiting = _names_in(self.spool)
+            for table in tables:
+                self._flush(table, [self.spool / name for name in waiting if name.startswith(f"{table.name}.")])
 
-    def replace(self, table: Table, part: str, rows: Iterable[Row]) -> None:
-        with self.home.scratch() as scratch:
-            (scratch / "rows.json").write_bytes(self._lines(rows))
-            write_parquet(self.home, _read_json(table, [scratch / "rows.json"]), self._path(table, f".{part}"))
+    def segment(self, table: Table, number: int) -> Path:
+        return self.home.warehouse / table.name / f"{self.name}+{number:06}.parquet"
 
-    def _merge(self, table: Table, spooled: Sequence[Path]) -> int:
-        path = self._path(table)
-        query = f"SELECT DISTINCT ON ({table.key}) * FROM ({_read_json(table, spooled)})"
-        before = 0
-        if path.exists():
-            stored = f"read_parquet({literal(glob_of(path))}, hive_partitioning = false)"
-            before = _connection().cursor().execute(f"SELECT count(*) FROM {stored}").fetchall()[0][0]
-            query = f"SELECT * FROM {stored} UNION ALL BY NAME ({query} ANTI JOIN {stored} USING ({table.key}))"
-        return write_parquet(self.home, query, path) - before
+    def claim(self, table: Table, number: int) -> Path:
+        """Notes which segment the spooled rows are going to. After a kill, some of them may be there already."""
+        path = self.spool / f"{table.name}.{number}.claim"
+        write_atomic(path, "")
+        return path
 
-    def _path(self, table: Table, part: str = "") -> Path:
-        return self.home.warehouse / table.name / f"{self._name}{part}.parquet"
+    def _flush(self, table: Table, waiting: Sequence[Path]) -> None:
+        spooled = [path for path in waiting if path.suffix == ".json"]
+        claims = [path for path in waiting if path.suffix == ".claim"]
+        if spooled:
+            segments = _files(self.home, table, f"{self.name}+")
+            claims = claims or [self.claim(table, _open_segment(segments))]
+            self._merge(table, spooled, segments, self.segment(table, int(claims[0].suffixes[0][1:])))
+        for path in [*spooled, *claims]:
+            path.unlink()
 
-    def _lines(self, rows: Iterable[Row]) -> bytes:
-        return b"".join(to_json({**row, **self._keys}, inf_nan_mode="null") + b"\n" for row in rows)
-
-
-def flush_all(home: Home) -> None:
-    for folder in home.warehouse.glob("spool/*"):
-        repo, _, pipeline = folder.name.partition("+")
-        Rows(home, unquote(repo), unquote(pipeline)).flush()
-
-
-def write_parquet(home: Home, query: str, path: Path) -> int:
-    with home.scratch() as scratch:
-        try:
-            done = _connection().cursor().execute(f"COPY ({query}) TO {literal(scratch / 'rows')} (FORMAT parquet)")
-        except duckdb.IOException as error:
-            raise Fault(f"cannot write to the warehouse: {error}") from None
-        count: int = done.fetchall()[0][0]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (scratch / "rows").replace(path)
-    return count
+    def _merge(self, table: Table, spooled: Sequence[Path], segments: Sequence[Path], target: Path) -> None:
+        own = [target] if target in segments else []
+        searched = segments if table.has_natural_key else own
+        new = f"SELECT DISTINCT ON ({table.key}) * FROM ({select_json(table, spooled)})"
+        if searched:
+            new += f" ANTI JOIN ({select_parquet(searched)}) USING ({table.key})"
+        with parquet.naming_damage([*spooled, *searched]), parquet.cursor() as connection:
+            if connection.execute(f"CREATE TEMP TABLE new_rows AS {new}").fetchall() != [(0,)]:
+                query = f"{select_parquet(own)} UNION ALL BY NAME FROM new_rows" if own else "FROM new_rows"
+                parquet.write_parquet(self.home, query, target, connection)
 
 
-def no_rows(table: Table) -> str:
-    return f"SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in table.columns.items())} LIMIT 0"
+def spooling_partitions(home: Home, repo: str = "") -> list[Rows]:
+    """Returns the partitions that have ever had rows waiting, of one repository or of all."""
+    names = (name for name in _names_in(home.warehouse / "spool") if not repo or name.startswith(_prefix(repo)))
+    return [Rows(home, *map(unquote, name.split("+"))) for name in names if name.count("+") == 1]
 
 
-def _read_json(table: Table, paths: Sequence[Path]) -> str:
-    columns = ", ".join(f"{name}: {literal(kind)}" for name, kind in table.columns.items())
-    files = ", ".join(literal(glob_of(path)) for path in paths)
-    return f"SELECT * FROM read_ndjson([{files}], columns = {{{columns}}}, hive_partitioning = false)"
+def stored_files(home: Home, table: Table, repo: str = "") -> list[Path]:
+    """Returns a table's files, for one repository or for all."""
+    return _files(home, table, _prefix(repo) if repo else "")
 
 
-@cache
-def _connection() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1})
+def _prefix(repo: str) -> str:
+    return f"{quote(repo, safe='')}+"
+
+
+def _files(home: Home, table: Table, prefix: str) -> list[Path]:
+    folder = home.warehouse / table.name
+    return [folder / name for name in _names_in(folder) if name.startswith(prefix) and name.endswith(".parquet")]
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(FileNotFoundError):
+        return sorted(os.listdir(folder))
+    return []
+
+
+def _open_segment(segments: Sequence[Path]) -> int:
+    """Returns the number of the segment that takes new rows."""
+    if not segments:
+        return 0
+    number = int(segments[-1].stem.rpartition("+")[2])
+    return number if segments[-1].stat().st_size < SEGMENT_BYTES else number + 1

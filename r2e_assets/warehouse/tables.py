@@ -1,4 +1,4 @@
-"""The stored tables. Each is a folder of Parquet files, one a partition, and a view in the `raw` schema."""
+"""The stored tables. Each is a folder of Parquet files, and a view in the `raw` schema."""
 
 from dataclasses import dataclass
 
@@ -20,8 +20,10 @@ DETAILS = {
 class Table:
     name: str
     made_by: str  # the asset that it follows in the lineage graph
-    key: str  # a row whose key is already stored is not added again
+    key: str
     own_columns: dict[str, str]
+    # The same row may be offered again at any time, so all stored keys are searched. Other keys are new each time.
+    has_natural_key: bool = False
 
     @property
     def columns(self) -> dict[str, str]:
@@ -57,16 +59,16 @@ TASK_REVISIONS = Table(
         "options": "JSON",
         "unstable_tests": "MAP(VARCHAR, VARCHAR)",
     },
+    has_natural_key=True,
 )
-VERDICTS = Table(
-    "verdicts",
-    "oracle_trial_results",
-    "verdict_id",
+LEDGER = Table(
+    "ledger",
+    "published_dataset",
+    "entry_id",
     {
-        **_texts("verdict_id", "content_hash", "task_id", "origin", "sandbox", "reason", "log"),
-        **dict.fromkeys(("oracle_reward", "nop_reward"), _REAL),
-        "passed": _FLAG,
-        "decided_at": _TIME,
+        **_texts("entry_id", "event", "task_id", "content_hash", "reason", "origin", "sandbox", "log", "dataset"),
+        "checks": "STRUCT(name VARCHAR, passed BOOLEAN, value DOUBLE)[]",
+        "recorded_at": _TIME,
     },
 )
 TRIALS = Table(
@@ -105,4 +107,13 @@ MODEL_CALLS = Table(
         "called_at": _TIME,
     },
 )
-TABLES = {table.name: table for table in (STAGE_ITEMS, TASK_REVISIONS, VERDICTS, TRIALS, TEST_RUNS, MODEL_CALLS)}
+FLAKY_MARKS = Table(
+    "flaky_marks",
+    "filtered_candidates",
+    "test",
+    {**_texts("test", "outcomes", "task_id"), "found_at": _TIME},
+    has_natural_key=True,
+)
+TABLES = {
+    table.name: table for table in (STAGE_ITEMS, TASK_REVISIONS, LEDGER, TRIALS, TEST_RUNS, MODEL_CALLS, FLAKY_MARKS)
+}

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from r2e_assets.cli.generate import read_repo_list
-from r2e_assets.errors import UserError
+from r2e_assets.core.errors import UserError
 from r2e_assets.stages.mine import read_override
 from tests.support.drive import cli, generate, refusal, sql
 from tests.support.loopback import serving

@@ -1,9 +1,9 @@
 import pytest
 
+from r2e_assets.core.errors import Skip
 from r2e_assets.curation.chores import chore
 from r2e_assets.curation.instruction import changelog_entry, compose
 from r2e_assets.curation.paths import classify
-from r2e_assets.errors import Skip
 from tests.support.cases import cases
 
 

@@ -7,12 +7,13 @@ import dagster as dg
 import pytest
 import yaml
 
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.stage_records import STAGES
 from r2e_assets.defs import jobs
 from r2e_assets.defs.launch import Launcher
 from r2e_assets.defs.partitions import REPOS, partition_key
-from r2e_assets.errors import UserError
 from r2e_assets.stages import mine
-from r2e_assets.stages.partition import STAGES, Partition
+from r2e_assets.stages.partition import Partition
 from tests.support.drive import generate, sql
 from tests.support.repos import calc_repo
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from r2e_assets.files import read_files
-from r2e_assets.stages.partition import STAGES
+from r2e_assets.core.files import read_files
+from r2e_assets.core.stage_records import STAGES
 from tests.support.drive import generate, need
 from tests.support.loopback import serving
 from tests.support.repos import calc_repo

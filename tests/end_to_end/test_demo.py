@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from r2e_assets.stages.partition import STAGES
+from r2e_assets.core.stage_records import STAGES
 from tests.support.drive import cli, generate, harbor, need, sql
 from tests.support.repos import calc_repo
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import dagster as dg
 import duckdb
 
-from r2e_assets.errors import Fault
-from r2e_assets.files import digest, read_files
-from r2e_assets.sandbox.bubblewrap import Bubblewrap
+from r2e_assets.core.errors import Fault
+from r2e_assets.core.files import digest, read_files
+from r2e_assets.sandbox.bubblewrap import FolderImage
 from tests.support.drive import R2E, cli, generate, need, refusal, sql
 from tests.support.repos import calc_repo, many_prs
 
@@ -94,7 +94,7 @@ def test_a_fault_of_ours_is_an_error_that_the_next_run_retries(tmp_path, monkeyp
         raise Fault("the sandbox failed")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Bubblewrap, "run", dies)
+        patch.setattr(FolderImage, "open", dies)
         made = generate(repo, "pr_diff")
     assert (made.tasks, made.skipped, made.errors, sql("FROM trials")) == ([], {}, {"the sandbox failed": 1}, [])
     assert generate(repo, "pr_diff").task

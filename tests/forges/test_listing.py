@@ -6,7 +6,7 @@ import graphql
 import pytest
 
 from r2e_assets.clients.github import QUERY
-from r2e_assets.errors import Fault, UserError
+from r2e_assets.core.errors import Fault, UserError
 from tests.support.datasets import code
 from tests.support.forges import HTML, github_schema, mined
 

@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from r2e_assets.clients import source, tokens
-from r2e_assets.clients.mirror import anyone_can_read
-from r2e_assets.errors import Fault, UserError
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.git import addresses, tokens
+from r2e_assets.git.fetch import anyone_can_read
 from tests.support.datasets import code
 from tests.support.drive import refusal
 from tests.support.forges import mined
@@ -54,7 +54,7 @@ def test_an_enterprise_token_is_not_for_the_public_site(monkeypatch):
         "https://github.com/acme/calc": "",
         "https://gitlab.com/acme/calc": "",
     }
-    assert {text: tokens.token(source.parse(text).site) for text in wanted} == wanted
+    assert {text: tokens.token(addresses.parse(text).site) for text in wanted} == wanted
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import read_files
-from r2e_assets.models import Settings
-from r2e_assets.stages.hub_pull import pull
-from r2e_assets.stages.hub_push import push
-from r2e_assets.tasks.validate import validate
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.core.files import read_files
+from r2e_assets.core.records import Settings
+from r2e_assets.datasets.hub_pull import pull
+from r2e_assets.datasets.hub_push import push
+from r2e_assets.datasets.validate import validate
 from tests.support.datasets import reference_task
 from tests.support.hub import Dataset
 

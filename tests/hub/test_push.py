@@ -9,13 +9,19 @@ import pytest
 import yaml
 
 from r2e_assets.clients.hub import Blob
-from r2e_assets.errors import Fault, UserError
-from r2e_assets.files import read_files, write_atomic
-from r2e_assets.home import Home, open_home
-from r2e_assets.models import Settings
-from r2e_assets.stages import hub_layout, hub_push
-from r2e_assets.tasks import dataset as datasets
+from r2e_assets.core.errors import Fault, UserError
+from r2e_assets.core.files import read_files
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Settings
+from r2e_assets.datasets import folder as datasets
+from r2e_assets.datasets import hub_layout, hub_push
+from r2e_assets.datasets.adopt import rows_of
+from r2e_assets.storage import open_home
+from r2e_assets.tasks import gate
 from r2e_assets.tasks.identity import content_hash
+from r2e_assets.tasks.read import Task
+from r2e_assets.warehouse.ledger import record_verdict
+from r2e_assets.warehouse.rows import record_revision
 from tests.support.datasets import repo_with_pulls
 from tests.support.drive import R2E, cli, generate, refusal
 from tests.support.hub import Dataset, widest_folder
@@ -153,14 +159,14 @@ def test_a_partition_publishes_and_retracts_only_its_own_tasks(hub, tmp_path):
 def test_a_withdrawn_task_leaves_the_hub(hub, folder):
     push(folder)
     with datasets.editing(folder) as local:
-        local.settle(CALC[0], local.entries[CALC[0]].verdict.but(oracle=0, reason="oracle_below_one"))
+        local.withdraw(CALC[0])
     assert push(folder).removed == 1 and listed(hub) == CALC[1:]
 
 
 def test_the_last_task_can_leave_too(hub, built, tmp_path):
     push(folder := shutil.copytree(built / "other", tmp_path / "other"))
     with datasets.editing(folder) as local:
-        local.settle(OTHER, local.entries[OTHER].verdict.but(oracle=0, reason="oracle_below_one"))
+        local.withdraw(OTHER)
     assert push(folder).total == 0 and set(hub.datasets[NAME].files) == {*INDEX, ".gitattributes"}
 
 
@@ -192,8 +198,9 @@ def test_an_altered_or_unverified_task_stops_the_push(hub, built, folder, home, 
     elif defect == "no manifest.json":
         (folder / "manifest.json").unlink()
     else:
-        verdict = datasets.Manifest.read(folder).tasks[0].verdict.but(nop=1, reason="nop_above_zero")
-        write_atomic(home.verdict(verdict.content_hash), verdict.model_dump_json())
+        task = Task.read(folder / CALC[0])
+        record_revision(rows_of(home, task), task)
+        record_verdict(rows_of(home, task), task, gate.verdict_of("docker", gate.reward_checks(1, 1)), "gate")
     with pytest.raises(UserError, match=defect):
         push(folder)
     assert not hub.requests

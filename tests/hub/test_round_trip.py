@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 import duckdb
 
-from r2e_assets.files import read_files
+from r2e_assets.core.files import read_files
 from tests.support.datasets import STORY, code
 from tests.support.drive import cli, harbor
 

@@ -8,8 +8,8 @@ import pytest
 from r2e_assets.clients.llm import ATTEMPTS, Model
 from r2e_assets.clients.llm_providers import Provider
 from r2e_assets.clients.llm_spend import Budget
-from r2e_assets.errors import Fault, Skip, UserError
-from r2e_assets.models import Record
+from r2e_assets.core.errors import Fault, Skip, UserError
+from r2e_assets.core.records import Record
 from tests.support.drive import refusal
 from tests.support.loopback import serving
 from tests.support.model import Ended, model

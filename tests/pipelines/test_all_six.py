@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from r2e_assets import sample
-from r2e_assets.clients.git import git
+from r2e_assets.git.command import git
 from r2e_assets.pipelines import PIPELINES
 from tests.pipelines.test_cheating import CHEATS, F2P
 from tests.support.advisories import record, saved

@@ -11,12 +11,13 @@ import yaml
 
 from r2e_assets.clients import osv
 from r2e_assets.clients.osv_record import Vulnerability, by_flaw
-from r2e_assets.errors import UserError
-from r2e_assets.home import open_home
-from r2e_assets.models import Settings
-from r2e_assets.pipelines.cve_patches.wording import without_remedy
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.records import Settings
+from r2e_assets.core.stage_records import HistoryItem
+from r2e_assets.curation.advisories import without_remedy
 from r2e_assets.stages import mine
 from r2e_assets.stages.partition import Partition
+from r2e_assets.storage import open_home
 from tests.support.advisories import DETAILS, record, saved
 from tests.support.drive import generate
 from tests.support.loopback import serving
@@ -34,7 +35,7 @@ def found(repo, options):
     partition = Partition(open_home(), str(repo), "cve_patches")
     with partition.working():
         mine.raw_prs(partition, Settings(sandbox="bubblewrap", options=options))
-    return partition.items("raw_prs")
+    return partition.results.records("raw_prs", HistoryItem)
 
 
 def ranges(kind, **events):

@@ -8,11 +8,11 @@ import tomllib
 
 import pytest
 
-from r2e_assets.pipelines.equivalence_tests.functions import functions_in
+from r2e_assets.languages.python.functions import functions_in
+from r2e_assets.languages.python.modules import Module
 from r2e_assets.pipelines.equivalence_tests.probe.outcomes import arguments, outcome
 from r2e_assets.pipelines.equivalence_tests.widen import widened
-from r2e_assets.pipelines.modules import Module
-from tests.support.drive import generate, shell, sql, trial
+from tests.support.drive import generate, need, shell, sql, trial
 from tests.support.model import model
 from tests.support.repos import PYPROJECT, Repo
 
@@ -124,7 +124,9 @@ def made(new_home, tmp_path_factory):
 
 
 def reward(made, tmp_path, name, body):
-    (function,) = (each for each in functions_in(Module.at("calc.py", ""), SOURCE.encode()) if each.node.name == name)
+    (function,) = (
+        each for each in functions_in(Module(path="calc.py", root=""), SOURCE.encode()) if each.node.name == name
+    )
     repo, stub = Repo(tmp_path), function.stubbed_file().decode()
     repo.commit("Stub", {"calc.py": stub})
     patch = repo.patch({"calc.py": stub.replace("    raise NotImplementedError\n", body)}, "HEAD")
@@ -145,14 +147,17 @@ def test_only_functions_that_the_frozen_calls_pin_down_are_kept(made):
     assert by_function(made).keys() == {"chunks", "is_round"}
 
 
-def test_the_body_is_nowhere_in_the_image_the_instruction_or_the_hidden_tests(made):
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+def test_the_body_is_nowhere_in_the_image_the_instruction_or_the_hidden_tests(made, sandbox):
+    need(*["docker"] * (sandbox == "docker"))
     task, words = by_function(made)["chunks"], "remaining_items\\|in strides"
-    script = f"""grep -rla '{words}' /workspace /opt/r2e /opt/env
+    script = f"""grep -rla '{words}' /workspace /opt/r2e /opt/env /tmp
+        git status --short; git log --all --reflog --format=%s; git fsck --unreachable
         for each in .git /opt/r2e/base.git; do git --git-dir $each cat-file --batch --batch-all-objects; done >/tmp/all
         grep -ac '{words}' /tmp/all; grep -ac 'def chunks' /tmp/all"""
-    assert shell(task, script).split() == ["0", "2"]
+    assert shell(task, script, sandbox).split() == ["Initial", "commit", "0", "2"]
     holders = [path for path in task.rglob("*") if path.is_file() and b"remaining_items" in path.read_bytes()]
-    assert holders == [task / "solution/patch.diff"]
+    assert sorted(holders) == [task / "environment/start/start.patch", task / "solution/patch.diff"]
     assert "raises ValueError" in (task / "instruction.md").read_text()
 
 
@@ -223,7 +228,7 @@ def test_a_stub_keeps_all_but_the_body_in_any_layout():
     for _ in range(200):
         head, tail, ending = dice.choice(heads), dice.choice(["", "\n\n# kept\nx = 'é'\n"]), dice.choice(["\n", "\r\n"])
         body = "".join(dice.sample([*dice.choices(lines, k=3), "    return secret\n"], 4)).rstrip("\n") + "\n"
-        (function,) = functions_in(Module.at("a.py", ""), (head + body + tail).replace("\n", ending).encode())
+        (function,) = functions_in(Module(path="a.py", root=""), (head + body + tail).replace("\n", ending).encode())
         assert function.stubbed_file().decode() == f"{head}    raise NotImplementedError\n{tail}".replace("\n", ending)
 
 

@@ -2,11 +2,6 @@
 
 import pytest
 
-from r2e_assets.home import open_home
-from r2e_assets.models import Outcome
-from r2e_assets.pipelines.evidence import without_flaky_tests
-from r2e_assets.stages.mine import stripped_instructions
-from r2e_assets.stages.partition import Partition
 from tests.support.drive import generate, sql, trial
 from tests.support.repos import BUGGY, FIXED, MESSAGE, NEW_TESTS, OLD_TESTS, PYPROJECT, Repo, calc_repo
 
@@ -242,30 +237,6 @@ def test_a_missing_runner_is_an_error_and_not_a_zero(tmp_path):
     result = trial(task, agent="oracle")
     assert result.reward is None
     assert "pytest is not installed" in result.error
-
-
-def test_a_test_caught_flaky_in_one_task_guards_none(tmp_path):
-    generate(calc_repo(tmp_path), "commit_runtime")
-    (item,) = Partition(open_home(), str(tmp_path), "commit_runtime").items("filtered_candidates")
-    caught = item.but(
-        evidence=item.evidence.but(unstable={"tests/test_calc.py::test_double[2]": "passed, then failed"})
-    )
-    cleaned, _ = without_flaky_tests([item, caught])
-    assert (cleaned.evidence.tests.pass_to_pass, cleaned.evidence.unstable) == (
-        (),
-        {"tests/test_calc.py::test_double": "unstable in another task"},
-    )
-
-
-def test_a_task_whose_only_evidence_is_flaky_in_another_is_dropped(tmp_path):
-    generate(calc_repo(tmp_path), "commit_runtime")
-    partition = Partition(open_home(), str(tmp_path), "commit_runtime")
-    (item,) = partition.items("filtered_candidates")
-    tests = item.evidence.tests.but(fail_to_pass=("tests/test_calc.py::test_other",))
-    caught = item.evidence.but(tests=tests, unstable={"tests/test_calc.py::test_add": "passed, then failed"})
-    partition.finish("filtered_candidates", [Outcome(item=item), Outcome(item=item.but(key="other", evidence=caught))])
-    summary = stripped_instructions(partition)
-    assert (summary.kept, summary.dropped_keys, summary.skipped) == (1, (item.key,), {"unstable_tests": 1})
 
 
 def test_tests_that_read_a_submodule_are_tried_once_and_the_cause_is_named(tmp_path):

@@ -2,16 +2,12 @@
 
 import json
 import tomllib
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from r2e_assets.files import read_files, write_files
-from r2e_assets.sandbox import open_sandbox
-from r2e_assets.sandbox.base import Command
-from r2e_assets.sandbox.environment import Environment
-from tests.support.drive import generate, need, shell, sql, trial
+from r2e_assets.core.files import read_files
+from tests.support.drive import generate, image_of, need, shell, sql, trial
 from tests.support.loopback import serving
 from tests.support.repos import BUGGY, FIXED, MESSAGE, Repo, calc_repo
 
@@ -97,16 +93,15 @@ def task(new_home, tmp_path_factory):
         return generate(repo, "pr_diff").task
 
 
-def after(home, task, agent, verifier="bash /tests/test.sh", collects=True):
+def after(task, agent, verifier="bash /tests/test.sh", collects=True):
     """The reward when `agent` is a shell script, run in the container that is then graded."""
     collect = tomllib.loads((task / "task.toml").read_text())["verifier"]["collect"][0]["command"]
     script = f"{agent}\n{collect if collects else ''}\n{verifier}"
-    logs = home.new_scratch()
-    write_files(logs, {"artifacts/.keep": b"", "verifier/.keep": b""})
-    with closing(open_sandbox("bubblewrap", home)) as box, box.image(Environment.read(task / "environment")) as image:
-        box.run(image, Command(script, logs, 60, {"/tests": task / "tests", "/solution": task / "solution"}))
-    assert not (logs / "verifier/reward.json").exists()
-    return float((logs / "verifier/reward.txt").read_text())
+    files = {f"/{name}": data for name, data in read_files(task).items() if name.startswith(("tests/", "solution/"))}
+    with image_of(task) as image:
+        logs = image.run(script, 60, files, results="/logs/verifier")[1]
+    assert "/logs/verifier/reward.json" not in logs
+    return float(logs["/logs/verifier/reward.txt"])
 
 
 @pytest.mark.parametrize(
@@ -119,12 +114,12 @@ def after(home, task, agent, verifier="bash /tests/test.sh", collects=True):
         "python3 -m compileall -q .; mkdir build .pytest_cache; cp calc.py build; cp calc.py .pytest_cache",
     ],
 )
-def test_it_does_not_matter_how_the_agent_leaves_its_work(home, task, then):
-    assert after(home, task, f"bash /solution/solve.sh; {then}") == 1
+def test_it_does_not_matter_how_the_agent_leaves_its_work(task, then):
+    assert after(task, f"bash /solution/solve.sh; {then}") == 1
 
 
-def test_the_workspace_is_graded_when_nothing_is_collected(home, task):
-    assert after(home, task, "bash /solution/solve.sh", collects=False) == 1
+def test_the_workspace_is_graded_when_nothing_is_collected(task):
+    assert after(task, "bash /solution/solve.sh", collects=False) == 1
 
 
 @pytest.mark.parametrize(
@@ -140,8 +135,8 @@ def test_the_workspace_is_graded_when_nothing_is_collected(home, task):
     ],
     ids=["planted reward", "link to the oracle", "patch that does not apply", "huge patch"],
 )
-def test_what_the_agent_plants_earns_nothing(home, task, agent):
-    assert after(home, task, agent, collects=False) == 0
+def test_what_the_agent_plants_earns_nothing(task, agent):
+    assert after(task, agent, collects=False) == 0
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])

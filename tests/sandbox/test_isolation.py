@@ -1,16 +1,9 @@
 """A hostile repository harms nothing, and costs only its own item."""
 
 import os
-import subprocess
-import time
-from contextlib import closing
 
 import pytest
 
-from r2e_assets.files import write_files
-from r2e_assets.sandbox import open_sandbox
-from r2e_assets.sandbox.base import Command
-from r2e_assets.sandbox.environment import Environment
 from tests.support.drive import generate, need, shell, sql, trial
 from tests.support.loopback import serving
 from tests.support.repos import BUGGY, FIXED, NEW_TESTS, calc_repo
@@ -71,14 +64,6 @@ def test_a_greedy_test_costs_only_its_own_item(tmp_path, cap):
         assert trial(made.task, repo.patch({"calc.py": BUGGY + GREED[cap]}, "HEAD~2")).reward == 0
 
 
-def test_a_setup_py_that_hangs_is_a_broken_environment(tmp_path, monkeypatch):
-    monkeypatch.setattr("r2e_assets.toolchains.base.BUILD_TIMEOUT_SEC", 2)
-    made = generate(
-        calc_repo(tmp_path, {"pyproject.toml": None, "setup.py": "import time; time.sleep(60)"}), "commit_runtime"
-    )
-    assert made.skipped == {"broken_environment": 1, "root_commit": 1}
-
-
 def test_the_sandbox_is_never_root_to_the_kernel(tmp_path):
     task = generate(calc_repo(tmp_path), "pr_diff").task
     assert (
@@ -91,25 +76,3 @@ def test_the_sandbox_is_never_root_to_the_kernel(tmp_path):
         )
         == "65534\n"
     )
-
-
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
-def test_a_command_gets_its_values_files_and_localhost_and_gives_back_its_logs(tmp_path, home, sandbox):
-    need(*["docker"] * (sandbox == "docker"))
-    task, logs, value = generate(calc_repo(tmp_path), "pr_diff").task, home.new_scratch(), 'it\'s $(a) "b"\n status 0'
-    write_files(given := home.new_scratch(), {"data": (data := bytes(range(256)) * 9000)})
-    connect = "import socket as s; a = s.create_server(('localhost', 0)); s.create_connection(a.getsockname())"
-    script = f'cp /given/data /logs; python3 -c "{connect}"; printf %s "$VALUE"; sleep 60 & exit 3'
-    with closing(open_sandbox(sandbox, home)) as box, box.image(Environment.read(task / "environment")) as image:
-        done = box.run(image, Command(script, logs, 50, {"/given": given}, {"VALUE": value}))
-    assert (done.code, done.output.decode(), done.stopped, (logs / "data").read_bytes()) == (3, value, "", data)
-
-
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
-def test_nothing_outlives_a_sandbox_that_is_stopped(tmp_path, home, sandbox):
-    need("pgrep", *["docker"] * (sandbox == "docker"))
-    task, mark = generate(calc_repo(tmp_path), "pr_diff").task, f"30.{os.getpid()}"
-    with closing(open_sandbox(sandbox, home)) as box, box.image(Environment.read(task / "environment")) as image:
-        assert box.run(image, Command(f"setsid sleep {mark} & sleep {mark}", home.new_scratch(), 1)).stopped == "time"
-    time.sleep(1)  # the kernel ends a namespace's processes just after its first
-    assert subprocess.run(["pgrep", "-f", f"^sleep {mark}"]).returncode == 1

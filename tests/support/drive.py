@@ -5,20 +5,21 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from r2e_assets.clients.source import register
-from r2e_assets.home import Home, open_home
-from r2e_assets.models import Settings
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Settings
+from r2e_assets.git.naming import register
 from r2e_assets.sandbox import open_sandbox
-from r2e_assets.sandbox.base import Command
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.stages import build, mine, publish, verify
 from r2e_assets.stages.partition import Partition
+from r2e_assets.stages.results import Summary
+from r2e_assets.storage import open_home
 from r2e_assets.tasks.read import Task, task_folders
 from r2e_assets.tasks.trial import run_trial
 from r2e_assets.warehouse import views
@@ -51,8 +52,8 @@ def refusal(*args, env=None, status=1):
 
 
 def sql(query, home=None):
-    with views.connect(home or open_home()) as connection:
-        return views.query(connection, query)
+    with views.connect(home or open_home()) as warehouse:
+        return warehouse.query(query)
 
 
 @dataclass
@@ -62,6 +63,7 @@ class Generated:
     tasks: list[Path]
     skipped: dict[str, int]
     errors: dict[str, int]
+    summaries: dict[str, Summary]
 
     @property
     def task(self):
@@ -69,6 +71,10 @@ class Generated:
             "SELECT reason, detail, log FROM stg_stage_items WHERE status <> 'kept'", self.home
         )
         return self.tasks[0]
+
+    @property
+    def moves(self):
+        return [(move.task_id, move.how, move.reason) for each in self.summaries.values() for move in each.moves]
 
     @property
     def config(self):
@@ -92,33 +98,39 @@ def generate(repo, pipeline, options=None, **settings):
         build.built_task_dirs(partition)
         verify.oracle_trial_results(partition)
         publish.published_dataset(partition)
-    summaries, out = partition.summaries().values(), publish.dataset_folder(home, settings)
+    by_stage, out = partition.results.summaries(), partition.dataset
+    summaries = by_stage.values()
     return Generated(
         home,
         out,
         [path for path in task_folders(out) if path.name.startswith(partition.context.task_prefix)],
         {reason: count for each in summaries for reason, count in each.skipped.items()},
         {message: count for each in summaries for message, count in each.errors.items()},
+        by_stage,
     )
 
 
-def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None):
-    """Run the emitted task: with `patch`, or else as `agent`."""
-    task = Task.read(folder)
+@contextmanager
+def image_of(folder, sandbox="bubblewrap"):
     with (
         closing(open_sandbox(sandbox, open_home())) as box,
         box.image(Environment.read(folder / "environment")) as image,
     ):
-        result = run_trial(box, image, task, agent if patch is None else "patch", patch or b"", env)
+        yield image
+
+
+def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None):
+    """Run the emitted task: with `patch`, or else as `agent`."""
+    with image_of(folder, sandbox) as image:
+        result = run_trial(image, Task.read(folder), agent if patch is None else "patch", patch or b"", env)
     assert not result.note, result.note
     return result
 
 
 def shell(folder, script, sandbox="bubblewrap"):
     """What a script prints in the agent's container."""
-    home = open_home()
-    with closing(open_sandbox(sandbox, home)) as box, box.image(Environment.read(folder / "environment")) as image:
-        return box.run(image, Command(script, home.new_scratch(), 120)).output.decode(errors="replace")
+    with image_of(folder, sandbox) as image:
+        return image.run(script, 120)[0].log
 
 
 def harbor(dataset, agent, jobs):

@@ -15,11 +15,12 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import graphql
 
-from r2e_assets.clients.source import register
-from r2e_assets.home import open_home
-from r2e_assets.models import Settings
+from r2e_assets.core.records import Settings
+from r2e_assets.core.stage_records import HistoryItem
+from r2e_assets.git.naming import register
 from r2e_assets.stages import mine
 from r2e_assets.stages.partition import Partition
+from r2e_assets.storage import open_home
 from tests.support.drive import need
 from tests.support.repos import Repo
 
@@ -221,5 +222,5 @@ def mined(source, **options):
     """The first stage's items by number, and its notes."""
     partition = Partition(open_home(), register(open_home(), str(source)).name, "pr_diff")
     with partition.working():
-        mine.raw_prs(partition, Settings(options=options, sandbox="bubblewrap"))
-    return {int(item.key): item for item in partition.items("raw_prs")}, partition.plan().notes
+        summary = mine.raw_prs(partition, Settings(options=options, sandbox="bubblewrap"))
+    return {int(item.key): item for item in partition.results.records("raw_prs", HistoryItem)}, summary.notes

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from r2e_assets.clients import patience, tokens
+from r2e_assets.clients import retry
+from r2e_assets.git import tokens
 from tests.support.forges import GitHub, GitLab
 from tests.support.hub import Hub
 from tests.support.loopback import serving
@@ -68,5 +69,5 @@ def hub(tmp_path, monkeypatch):
 def waits(monkeypatch):
     """The pauses that r2e would have made."""
     seconds = []
-    monkeypatch.setattr(patience, "sleep", seconds.append)
+    monkeypatch.setattr(retry, "sleep", seconds.append)
     return seconds

@@ -1,7 +1,9 @@
 import random
 
+import pytest
+
 from verifier.runners import pytest as pytest_runner
-from verifier.test_reward import by_exit_code, graded, merge
+from verifier.test_reward import by_exit_code, doubt, graded, merge, only_canaries_failed, without_canaries
 
 OUTCOMES = ["passed", "passed", "passed", "failed", "error", "skipped", "xfailed", "xpassed", "timeout"]
 
@@ -47,3 +49,34 @@ def test_noise_in_a_report_is_never_a_pass():
     for _ in range(500):
         noise = b"\n".join(rng.choices([b"[1]", b"{}", b'{"id": 1}', b"{" * 5000, rng.randbytes(20), b"PASSED"], k=5))
         assert "passed" not in merge(pytest_runner.parse(noise)).values()
+
+
+@pytest.mark.parametrize(
+    "reported, has_canary, was_rewritten, words",
+    [
+        ({"a": "passed", "test_xyz": "failed"}, True, False, ""),
+        ({"a": "passed", "test_xyz": "failed", "Testxyz::b": "passed"}, True, False, "reported as passing"),
+        ({"a": "passed"}, True, False, "was not reported"),
+        ({"a": "error"}, True, False, ""),
+        ({"a": "passed"}, False, False, ""),
+        ({"a": "passed", "test_xyz": "failed"}, True, True, "rewritten"),
+    ],
+)
+def test_when_a_run_is_not_believed(reported, has_canary, was_rewritten, words):
+    outcomes, canaries = without_canaries(reported, "xyz")
+    found = doubt(outcomes, canaries, has_canary, was_rewritten)
+    assert list(outcomes) == ["a"]
+    assert words in found and bool(found) == bool(words)
+
+
+@pytest.mark.parametrize(
+    "outcomes, canaries, expected",
+    [
+        ({"a": "passed", "b": "skipped"}, ["failed"], True),
+        ({"a": "failed"}, ["failed"], False),
+        ({}, ["failed"], False),
+        ({"a": "passed"}, [], False),
+    ],
+)
+def test_when_a_bad_exit_code_is_only_the_canarys(outcomes, canaries, expected):
+    assert only_canaries_failed(outcomes, canaries) == expected

@@ -8,13 +8,13 @@ from collections import Counter
 
 import pytest
 
-from r2e_assets.errors import UserError
-from r2e_assets.files import read_files
-from r2e_assets.sandbox.bubblewrap import Bubblewrap
-from r2e_assets.stages.reverify import reverify
+from r2e_assets.core.errors import UserError
+from r2e_assets.core.files import read_files
+from r2e_assets.datasets.reverify import reverify
+from r2e_assets.sandbox.bubblewrap import FolderImage
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.warehouse.ingest import ingest
-from r2e_assets.warehouse.models import load_models
+from r2e_assets.warehouse.sql_models import load_models
 from tests.support.drive import generate, sql
 from tests.support.loopback import serving
 from tests.support.repos import NEW_TESTS, calc_repo
@@ -54,7 +54,6 @@ def harbor_trial(job, task, reward, agent="claude-code", model="m1", error=None,
 @pytest.mark.parametrize("always_failing", [True, False])
 def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_failing, monkeypatch):
     """The sandbox keeps no state, so the flaky test is told its turn through a file in its environment."""
-    (home.cache / "environments").unlink()
     tests = NEW_TESTS + "def test_flaky():\n    assert open('/opt/env/turn').read() == 'pass'\n"
     tests += "def test_broken():\n    assert False\n" * always_failing
     turns = [
@@ -68,14 +67,14 @@ def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_fai
         "pass",
         "pass",
     ]  # before, 2 after, then 3 × (oracle, nop)
-    upcoming, run = iter(turns), Bubblewrap.run
+    upcoming, run = iter(turns), FolderImage.run
 
-    def run_in_turn(self, image, command):
-        if "/tests" in command.inputs:
-            (image.dependencies / "turn").write_text(next(upcoming))
-        return run(self, image, command)
+    def run_in_turn(image, script, seconds, files=None, *args, **kwargs):
+        if "/tests/test.sh" in (files or {}):
+            files = {**files, "/opt/env/turn": next(upcoming).encode()}
+        return run(image, script, seconds, files, *args, **kwargs)
 
-    monkeypatch.setattr(Bubblewrap, "run", run_in_turn)
+    monkeypatch.setattr(FolderImage, "run", run_in_turn)
     made = generate(calc_repo(tmp_path, change={"tests/test_calc.py": tests}), "commit_runtime")
     assert FLAKY not in made.config["fail_to_pass"] + made.config["pass_to_pass"]
     for _ in range(2):
@@ -211,4 +210,4 @@ def test_adding_a_file_adds_a_model_in_the_right_order(home):
     assert list(sql(last.checks["some"])[0].values()) == [1]
     (home.models / "z_first.sql").write_text("FROM a_last")
     with pytest.raises(UserError, match="circle"):
-        sql("SELECT 1")
+        sql("FROM a_last")

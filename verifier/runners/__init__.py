@@ -1,20 +1,39 @@
-"""One module a test runner, named as in a task's config.json. Each has:
-
-- `NAME`, for the `runner` field of the reward's details;
-- `prepare(run)`, which plants the canary and returns the shell command. That writes its report to `$R2E_REPORT`;
-- `parse(report)`, which yields `(test id, outcome)` and never raises;
-- `HAS_CANARY`, and `CANARY_EXIT_CODES`: those that a failing canary alone can cause.
-"""
+"""One module for each test runner, named as in a task's config.json. Each module is a `Runner`."""
 
 from __future__ import annotations
 
 import json
 import os
-from typing import Any, Iterator
+from importlib import import_module
+from typing import Any, Container, Iterator, Protocol, cast
 
 from verifier import jail, workspace
+from verifier.paths import PathClasses
 
 EXIT_CODE = "exit_code"  # stands for no runner
+
+
+class Runner(Protocol):
+    NAME: str  # for the `runner` field of the reward's details
+    HAS_CANARY: bool
+    CANARY_EXIT_CODES: Container[int]  # those that a failing canary alone can cause
+
+    def prepare(self, run: Run) -> str:
+        """Plants the canary, and returns the shell command. That writes its report to `$R2E_REPORT`."""
+
+    def parse(self, report: bytes) -> Iterator[tuple[str, str]]:
+        """Yields each test's id and outcome. It never raises."""
+
+
+class InlineRunner(Runner, Protocol):
+    """The runner of a language that keeps tests inside source files."""
+
+    def put_back_inline_tests(self, run: Run) -> None:
+        """Does that part of `prepare` alone, for a command whose report another runner reads."""
+
+
+def load(name: str) -> Runner:
+    return cast(Runner, import_module(f"{__name__}.{name}"))
 
 
 class Run:
@@ -22,6 +41,7 @@ class Run:
 
     def __init__(self, config: dict[str, Any]) -> None:
         self.config = config
+        self.paths = PathClasses(config["test_paths"], config["setting_paths"])
         self.canary = "".join(chr(97 + byte % 26) for byte in os.urandom(14))
         self.env: dict[str, str] = {}
         self.scratch = f"/tmp/{os.urandom(6).hex()}"
@@ -31,17 +51,20 @@ class Run:
         os.mkfifo(self.report_path)
         self.report_fd = os.open(self.report_path, os.O_RDWR)
         os.chmod(self.report_path, 0o222)
-        jail.give(self.scratch)
+        jail.chown(self.scratch)
+
+    def is_protected(self, path: str) -> bool:
+        return self.paths.is_protected(path, self.config["protect"])
 
     def share(self, name: str) -> str:
-        """Copy a file of this folder to where the jailed code can read it, and return that path."""
+        """Copies a file of this folder to where the jailed code can read it, and returns that path."""
         target = os.path.join(self.scratch, name)
         with open(os.path.join(os.path.dirname(__file__), name), "rb") as source, open(target, "wb") as copy:
             copy.write(source.read())
         return target
 
     def announce(self) -> None:
-        """Open the report with the canary's name, for a parser that must know it."""
+        """Opens the report with the canary's name, for a parser that must know it."""
         os.write(self.report_fd, f"{self.canary}\n".encode())
 
 
@@ -50,14 +73,14 @@ def announced(report: bytes) -> str:
 
 
 def tracked(run: Run, suffixes: tuple[str, ...]) -> list[str]:
-    """The paths with these endings that the base, the patch or the hidden tests have left in the workspace."""
+    """Returns the paths with these endings that the base, the patch or the hidden tests left in the workspace."""
     indexed = map(os.fsdecode, workspace.git("ls-files", "-z").split(b"\0"))
     paths = (path for path in {*indexed, *run.config["hidden"]} if path.endswith(suffixes))
     return sorted(path for path in paths if os.path.isfile(os.path.join(workspace.ROOT, path)))
 
 
 def json_lines(report: bytes) -> Iterator[dict[str, Any]]:
-    """The report's lines that are JSON objects."""
+    """Yields the report's lines that are JSON objects."""
     for line in report.split(b"\n"):
         try:
             event = json.loads(line)

@@ -12,7 +12,7 @@ import shlex
 from typing import Iterator
 
 from verifier import workspace
-from verifier.paths import is_protected, is_test, owner
+from verifier.paths import owner
 from verifier.runners import Run, announced, tracked
 from verifier.runners.cargo_inline import DOC_PREFIX, Extras, restore, split, watched
 
@@ -63,7 +63,7 @@ def prepare(run: Run) -> str:
         elif _is_program(path, old, paths):
             new = watched(old, run.canary)
             programs.append(os.path.join(workspace.ROOT, path))
-        elif is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
+        elif run.paths.is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
             new += canary
         if old and new != old:
             workspace.write(path, new.encode(errors="surrogateescape"))
@@ -74,7 +74,6 @@ def prepare(run: Run) -> str:
 
 
 def put_back_inline_tests(run: Run) -> None:
-    """For a command that another runner reads, so with no canary."""
     for path, tests in _inline_tests(run, tracked(run, (".rs",))).items():
         old = workspace.read(path).decode(errors="surrogateescape")
         if old and (new := restore(old, tests, Extras(_GUARD))) != old:
@@ -109,7 +108,7 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _is_program(path: str, text: str, paths: list[str]) -> bool:
-    """A test target that has its own `main` in place of the harness."""
+    """Tells whether it is a test target that has its own `main` in place of the harness."""
     if not _TEST_BINARY.search(path) or _HOLDS_TESTS.search(text) or not re.search(r"(?m)^(pub )?fn main\(\)", text):
         return False
     manifest = workspace.read(os.path.join(owner(path, "Cargo.toml", paths), "Cargo.toml"))
@@ -117,14 +116,14 @@ def _is_program(path: str, text: str, paths: list[str]) -> bool:
 
 
 def _inline_tests(run: Run, sources: list[str]) -> dict[str, str]:
-    """What belongs inside each file that the patch may edit: the hidden tests, or else the base's."""
+    """Returns what belongs inside each file that the patch may edit: the hidden tests, or else the base's."""
     hidden = run.config["inline"]
-    base = _base_texts([path for path in sources if not is_protected(path, run.config["protect"])])
+    base = _base_texts([path for path in sources if not run.is_protected(path)])
     return {path: hidden[path] if path in hidden else split(text)[1] for path, text in base.items()}
 
 
 def _base_texts(paths: list[str]) -> dict[str, str]:
-    """Each file as the base has it; empty for a new one."""
+    """Returns each file as the base has it. A new one is empty."""
     texts = dict.fromkeys(paths, "")
     paths = [path for path in paths if "\n" not in path]
     output = workspace.git("cat-file", "--batch", data=b"".join(os.fsencode(f"HEAD:{path}\n") for path in paths))

@@ -44,7 +44,7 @@ def main(words: list[str], targets: list[str], examples: list[str], programs: li
 
 
 def _binaries(targets: list[dict[str, Any]], paths: list[str]) -> Iterator[tuple[str, list[str], str]]:
-    """Those that these files can be part of, or all of them."""
+    """Yields the binaries that these files can be part of, or all of them."""
     roots = {target["src_path"] for target in targets if target["kind"] == ["test"]}
     modules = [path for path in paths if path not in roots]
     for target in targets:

@@ -61,14 +61,14 @@ _NO_EXTRAS = Extras()
 
 
 def split(text: str) -> tuple[str, str]:
-    """The source, and the tests: test-only items inside their modules' braces, then each doc example as a module."""
+    """Returns the source and the tests. Those are test-only items inside their modules, then the doc examples."""
     source = restore(text, "")
     examples = "".join(dict.fromkeys(_examples(source)))
     return " ".join(token.text for token in _tokens(source, docs=False)), _tests(text, _tokens(text), 0) + examples
 
 
 def restore(text: str, tests: str, extras: Extras = _NO_EXTRAS) -> str:
-    """`text` with `tests` in place of its own."""
+    """Returns `text` with `tests` in place of its own."""
     return _restore(text, _tokens(text), 0, len(text), tests, _tokens(tests), extras, 0)
 
 
@@ -107,12 +107,12 @@ def _restore(
             inside, at = item.body[0].end, item.body[-1].start
             body = _restore(text, item.body[1:-1], inside, at, tests, nested.get(item.module, []), extras, depth + 1)
             result += [text[item.start : inside], body]
-    added = macros + last + extras.beside_functions * has_function
-    return "".join([*result, text[at:end], f"\n{extras.before}{added}" * bool(added)])
+    added = macros + last + (extras.beside_functions if has_function else "")
+    return "".join([*result, text[at:end], f"\n{extras.before}{added}" if added else ""])
 
 
 def _tokens(text: str, docs: bool = True) -> list[Token]:
-    """Of the comments, only those that document the next item: they must go where it goes."""
+    """Returns the tokens. The only comments among them document the next item, and must go where it goes."""
     tokens, at = [], 0
     while found := _TOKEN.search(text, at):
         start, at = found.span()
@@ -127,7 +127,7 @@ def _tokens(text: str, docs: bool = True) -> list[Token]:
 
 
 def _items(tokens: list[Token]) -> Iterator[Item]:
-    """The items of one module. Its inner attributes are none of them."""
+    """Yields the items of one module, without its inner attributes."""
     first, opened, depth, attributes, outline = 0, 0, 0, "", ""
     for at, token in enumerate(tokens):
         word = token.text
@@ -157,7 +157,7 @@ def _examples(source: str) -> Iterator[str]:
 
 
 def watched(code: str, name: str, panics: bool = False) -> str:
-    """For code that is judged by its exit code. This guard reports a proper end, which `exit` prevents."""
+    """Adds a guard to code that is judged by its exit code. It reports a proper end, which `exit` prevents."""
     guard = (
         "struct R2e; impl ::std::ops::Drop for R2e { fn drop(&mut self) {"
         f" if ::std::thread::panicking() != {str(panics).lower()} {{ return }}"

@@ -90,7 +90,7 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _marked(text: str, canary: str) -> str:
-    """Make each test say that it started, in words that a patch cannot know. No line moves."""
+    """Makes each test say that it started, in words that a patch cannot know. No line moves."""
     text = re.sub(r"(?m)^func (Example\w*)\(\) \{", rf'\g<0> println("{canary} starts \1");', text)
     text = re.sub(r"(?m)^(func (?:Test|Fuzz)\w*\()_? ?\*", rf"\1{canary} *", text)
     return re.sub(
@@ -99,7 +99,7 @@ def _marked(text: str, canary: str) -> str:
 
 
 def _only_those_in(targets: list[str]) -> list[str]:
-    """The flag that picks these files' tests and the canary. A file of helpers alone may matter to any test."""
+    """Returns the flag that picks these files' tests and the canary. A file of helpers may matter to any test."""
     texts = [workspace.read(path).decode(errors="replace") for path in targets]
     names = [re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text) for text in texts]
     if not names or not all(names) or any(re.search(r"(?m)^func (TestMain\(|\(.*\) Test)", text) for text in texts):
@@ -109,7 +109,7 @@ def _only_those_in(targets: list[str]) -> list[str]:
 
 
 def _package(files: list[str]) -> str:
-    """The name that these test files share. One that is left out of the build may have another."""
+    """Returns the name that these test files share. One that is left out of the build may have another."""
     texts = sorted((workspace.read(path).decode(errors="replace") for path in files), key=lambda text: "build " in text)
     found = re.search(r"(?m)^package\s+(\w+?)(_test)?\b", re.sub(r"(?s)//[^\n]*|/\*.*?\*/", "", texts[0]))
     return found[1] if found else "main"

@@ -9,7 +9,6 @@ import shlex
 from typing import Any, Iterator
 
 from verifier import workspace
-from verifier.paths import is_test
 from verifier.runners import Run, tracked
 
 NAME = "jest"
@@ -33,11 +32,11 @@ def imported_framework(text: str) -> str:
 def holds_tests(path: str, text: str) -> bool:
     is_data = re.search(r"(^|/)(node_modules|_*fixtures?_*|__mocks__)/|[.-]d\.[cm]?ts$", path)
     declares = _DECLARES.search(text) or imported_framework(text) in ("tape", "node:test")
-    return path.endswith(SUFFIXES) and is_test(path) and not is_data and bool(declares)
+    return path.endswith(SUFFIXES) and not is_data and bool(declares)
 
 
 def framework_in(words: list[str]) -> tuple[str, int]:
-    """The framework that a command calls, and the place of its name."""
+    """Returns the framework that a command calls, and the place of its name."""
     for at, word in enumerate(words):
         if word == "--test":
             return "node:test", at
@@ -54,7 +53,7 @@ def prepare(run: Run) -> str:
         words = []
     framework, at = framework_in(words)
     targets = run.config["targets"] if framework else []
-    files = [path for path in targets or tracked(run, SUFFIXES) if is_test(path) and _plant(run, path)]
+    files = [path for path in targets or tracked(run, SUFFIXES) if run.paths.is_test(path) and _plant(run, path)]
 
     run.env["CI"] = "true"  # no watching, and no writing of snapshots
     run.env["PATH"] = f"{workspace.ROOT}/node_modules/.bin:{os.environ['PATH']}"
@@ -65,7 +64,9 @@ def prepare(run: Run) -> str:
     if not targets and framework != "tape":
         return str(command)
     kept = [word for before, word in zip(words[at:], words[at + 1 :]) if not _selects_files(before, word)]
-    start = shlex.join(["env", *words[: at + 1], *kept, *["--runTestsByPath"] * (framework == "jest")])
+    if framework == "jest":
+        kept.append("--runTestsByPath")
+    start = shlex.join(["env", *words[: at + 1], *kept])
     if framework != "tape":
         return f"{start} {shlex.join(f'{workspace.ROOT}/{path}' for path in targets)}"
     # tape does not know which file a test is from, so each file has a process of its own.
@@ -74,7 +75,7 @@ def prepare(run: Run) -> str:
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
-    """A row of documents in the form of jest's JSON report, which vitest and our own reporters write too."""
+    """Reads a row of documents in the form of jest's JSON report, which vitest and our own reporters write too."""
     text, decoder = report.decode(errors="replace"), json.JSONDecoder()
     at = text.find("{")
     while at >= 0:
@@ -107,15 +108,17 @@ def _selects_files(before: str, word: str) -> bool:
 
 
 def _plant(run: Run, path: str) -> bool:
-    """Add the canary to the end of a file of tests. It is a string there, which no type checker or bundler minds."""
+    """Adds the canary to the end of a file of tests. It is a string there, which no type checker or bundler minds."""
     text = workspace.read(path).decode(errors="surrogateescape")
     if not holds_tests(path, text):
         return False
     with open(os.path.join(os.path.dirname(__file__), "r2e_jest_canary.js")) as file:
         source = json.dumps(file.read())
     framework = imported_framework(text)
-    text += f'\n;import * as {run.canary} from "vitest"' * (framework == "vitest")
-    api = run.canary if framework == "vitest" else "null"
+    api = "null"
+    if framework == "vitest":
+        text += f'\n;import * as {run.canary} from "vitest"'
+        api = run.canary
     text += f'\n;Function("name", "framework", "api", {source})("{run.canary}", "{framework}", {api});\n'
     workspace.write(path, text.encode(errors="surrogateescape"))
     return True

@@ -2,14 +2,19 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from r2e_assets.errors import Skip
-from r2e_assets.models import Record
-from r2e_assets.pipelines.written_tests import check_tests, names_in, parsed
-from r2e_assets.toolchains.python.definitions import Function
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.records import Instruction, Record
+from r2e_assets.curation.describe import test_names
+from r2e_assets.curation.instruction import compose
+from r2e_assets.curation.interface import interface_section
+from r2e_assets.languages import python
+from r2e_assets.languages.python.definitions import Function, definitions
+from r2e_assets.languages.python.written_tests import check_tests, names_in, parsed
 
 MODULE = "task_module"
+SOLUTION, TESTS = f"{MODULE}.py", f"tests/test_{MODULE}.py"
 MIN_WORDS, MIN_TESTS, MIN_ASSERTIONS = 40, 3, 5
 _STOCK = re.compile(
     r"(?i)fizz ?buzz|fibonacci|palindrom|anagram|two sum|factorial of|is prime|prime factors|roman numeral|leetcode"
@@ -25,7 +30,7 @@ class Exercise(Record):
     tests: str
 
     def checked_names(self, package: str, library: str) -> list[str]:
-        """The solution's names that the tests use. `library` is the package's source."""
+        """Returns the solution's names that the tests use. `library` is the package's source."""
         solution, tests = parsed(self.solution, "solution"), check_tests(self.tests, MIN_TESTS, MIN_ASSERTIONS)
         defined = {node.name for node in solution.body if isinstance(node, Function | ast.ClassDef)}
         names = sorted(defined & {*names_in(tests), *_imported(tests, MODULE)})
@@ -38,27 +43,33 @@ class Exercise(Record):
         if unsaid := [name for name in _expected_errors(tests) if name not in self.problem]:
             raise Skip("problem_incomplete", f"the tests expect {unsaid[0]}, and the problem does not say so")
         # What the library is itself about is no stock problem there.
-        said = (found[0] for found in _STOCK.finditer(re.sub("[-_]", " ", f"{self.title} {self.problem}")))
-        if stock := [phrase for phrase in said if phrase.lower() not in library.lower()]:
+        phrases = (found[0] for found in _STOCK.finditer(re.sub("[-_]", " ", f"{self.title} {self.problem}")))
+        if stock := [phrase for phrase in phrases if phrase.lower() not in library.lower()]:
             raise Skip("stock_problem", stock[0])
         if taken := [name for name in names if re.search(rf"(?m)^(def|class) {name}\b", library)]:
             raise Skip("already_in_repository", taken[0])
         return names
 
+    def instruction(self, graded: Iterable[str]) -> Instruction:
+        text = f"{self.problem}\n\nPut the code in a new file, `/workspace/{SOLUTION}`."
+        names = test_names(python.LANGUAGE.test_ids, graded, self.tests)
+        interface = interface_section({}, {SOLUTION: definitions(SOLUTION, self.solution)}, self.tests)
+        return compose(self.title, {"model": text}, self.solution.splitlines(), names, interface)
+
     def stubbed(self, body: str) -> str:
         def stub(node: ast.AST) -> ast.AST:
             if isinstance(node, Function):
-                node.body = ast.parse(body).body
+                node.body = parsed(body, "stub").body
             return node
 
         return _rewritten(self.solution, stub)
 
     def without(self, package: str) -> str:
-        """With None in place of all that it imports from the package."""
+        """Returns the solution with None in place of all that it imports from the package."""
 
         def cut(node: ast.AST) -> ast.AST:
             names = _imported(node, package) if isinstance(node, ast.Import | ast.ImportFrom) else None
-            return ast.parse(f"{' = '.join(sorted(names))} = None").body[0] if names else node
+            return parsed(f"{' = '.join(sorted(names))} = None", "stub").body[0] if names else node
 
         return _rewritten(self.solution, cut)
 
@@ -72,7 +83,7 @@ def _rewritten(source: str, change: Callable[[ast.AST], ast.AST]) -> str:
 
 
 def _imported(tree: ast.AST, package: str) -> set[str]:
-    """The names that imports from the package bind."""
+    """Returns the names that imports from the package bind."""
     return {
         alias.asname or alias.name.partition(".")[0]
         for node in ast.walk(tree)

@@ -1,52 +1,52 @@
 """equivalence_tests: a real function with its body removed, graded by the outcomes that the original gave."""
 
 import ast
-from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from pydantic import Field
 
-from r2e_assets.errors import Skip
-from r2e_assets.files import digest
-from r2e_assets.models import Instruction, Item
-from r2e_assets.pipelines import graded, modules
-from r2e_assets.pipelines.base import Context, Pipeline
+from r2e_assets.context import Context
+from r2e_assets.context.options import SourceOptions
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.files import digest
+from r2e_assets.core.records import Instruction
+from r2e_assets.core.stage_records import Change, WrittenProof
+from r2e_assets.core.templating import render
+from r2e_assets.core.work import attempt
+from r2e_assets.evidence.bench import Bench
+from r2e_assets.evidence.python_packages import set_up, shared_bench
+from r2e_assets.git.patches import patch_between
+from r2e_assets.languages import python
+from r2e_assets.languages.base import Setup
+from r2e_assets.languages.python.functions import Function, functions_in
+from r2e_assets.pipelines.base import Pipeline, written_instruction
 from r2e_assets.pipelines.equivalence_tests import frozen
 from r2e_assets.pipelines.equivalence_tests.described import described
-from r2e_assets.pipelines.equivalence_tests.functions import Function, functions_in
 from r2e_assets.pipelines.equivalence_tests.mutants import mutants, shortcuts
+from r2e_assets.pipelines.equivalence_tests.strength import MIN_MUTANTS, check_strength, examples
 from r2e_assets.pipelines.equivalence_tests.widen import widened
-from r2e_assets.templating import render
+from r2e_assets.sources import python_source
+from r2e_assets.sources.python_source import ModuleItem
 
 GENERATED_CALLS = 150
-MIN_CALLS = 20
-MIN_UNCOMMON = 5  # calls whose outcome is not the commonest
-MIN_MUTANTS = 2
-MAX_UNSTEADY_SHARE = 0.1
-_MIN_EXAMPLES, _MAX_EXAMPLES = 5, 15
-_MAX_EXAMPLE_CHARS = 400
+_BATCH_SIZE = 4
 
 
-class EquivalenceOptions(modules.SourceOptions):
+class EquivalenceOptions(SourceOptions):
     limit: int = Field(default=200, ge=1, description="How many functions to examine, documented ones first.")
     max_loc: int = Field(default=120, ge=1, description="A function with a longer body is skipped.")
     min_mutants_killed: float = Field(default=0.75, gt=0.5, le=1, description="The share of mutants that must fail.")
 
 
-def source(context: Context[EquivalenceOptions]) -> list[Item]:
-    head = modules.at_head(context)
-    chosen = sorted(_functions(context).values(), key=lambda each: not each.doc)[: context.options.limit]
-    return [
-        head.but(
-            key=each.key,
-            title=f"{each.module.name}.{each.node.name}",
-            facts={**each.module.facts, "function_name": each.node.name, "source_commit": head.head},
-        )
-        for each in chosen
-    ]
+class Package(NamedTuple):
+    setup: Setup
+    survey: frozen.Survey
 
 
-def screen(context: Context[EquivalenceOptions], item: Item) -> Item:
-    function = _functions(context)[item.key]
+def screen(context: Context[EquivalenceOptions], item: ModuleItem) -> str:
+    function = _function(context, item)
     if not function.has_own_lines or len(mutants(function.node)) < MIN_MUTANTS:
         raise Skip("function_too_simple")
     if not any(isinstance(each, ast.arg) for each in ast.walk(function.node.args)):
@@ -55,83 +55,98 @@ def screen(context: Context[EquivalenceOptions], item: Item) -> Item:
         raise Skip("function_too_long")
     if not function.doc and not context.plan.settings.llm:
         raise Skip("undocumented")
-    return item.but(fingerprint=digest([ast.dump(each) for each in function.statements]))
+    return digest([ast.dump(each) for each in function.statements])
 
 
-def prove(context: Context[EquivalenceOptions], item: Item) -> Item:
-    function, seconds = _functions(context)[item.key], context.options.validation_timeout_sec
-    package = function.module.package
-    siblings = [each for each in _functions(context).values() if each.module.package == package and each.has_own_lines]
-    with modules.workbench(context, item) as (bench, found):
-        seen = context.once(
-            f"survey of {package}", lambda: frozen.survey(bench, siblings, found.tests.command, seconds)
-        )
-        if item.key in seen.copies:
-            raise Skip("body_has_a_copy", seen.copies[item.key])
-        recorded, helped = seen.calls.get(item.key, []), described(context, item, function)
-        seeds = [*recorded, *(each.arguments for each in helped.calls)]
-        if not seeds:
-            raise Skip("no_recorded_calls", "no test or docstring calls it with arguments that can be written down")
-        lazy, more = shortcuts(function.node), [*seeds, *widened(seeds, GENERATED_CALLS)]
-        result = frozen.freeze(bench, function, recorded, more, [*lazy, *mutants(function.node)], seconds)
-    facts = _check_strength(result, len(lazy), set(recorded), context.options.min_mutants_killed)
+def prepare(context: Context[EquivalenceOptions], items: Sequence[ModuleItem]) -> dict[str, Package | Exception]:
+    """Sets each package up, and runs the repository's tests once to record how its functions are called."""
+    library = python_source.library(context)
+
+    def prepared(item: ModuleItem) -> Package:
+        setup = set_up(context, item, item.module)
+        modules = [module for module in library if module.package == item.module.package]
+        functions = [each for module in modules for each in functions_in(module, library[module]) if each.has_own_lines]
+        with shared_bench(context, item, setup) as bench:
+            survey = frozen.survey(bench, functions, setup.tests.command, context.options.validation_timeout_sec)
+        return Package(setup, survey)
+
+    return python_source.for_each_package(items, prepared)
+
+
+def batches(items: Sequence[ModuleItem]) -> Iterator[Sequence[ModuleItem]]:
+    """Groups a few functions of one package, which then take turns on one image."""
+    for _, group in groupby(items, lambda item: item.module.package):
+        siblings = list(group)
+        yield from (siblings[start : start + _BATCH_SIZE] for start in range(0, len(siblings), _BATCH_SIZE))
+
+
+def prove(
+    context: Context[EquivalenceOptions], packages: dict[str, Package | Exception], items: Sequence[ModuleItem]
+) -> Iterator[WrittenProof | Exception]:
+    package = packages[items[0].module.package]
+    if isinstance(package, Exception):
+        raise package
+    with shared_bench(context, items[0], package.setup) as bench:
+        yield from (attempt(_freeze, bench, package, item) for item in items)
+
+
+def _freeze(bench: Bench, package: Package, item: ModuleItem) -> WrittenProof:
+    context = bench.context
+    function, options = _function(context, item), context.options
+    if item.key in package.survey.copies:
+        raise Skip("body_has_a_copy", package.survey.copies[item.key])
+    recorded, helped = package.survey.calls.get(item.key, []), described(context, item, function)
+    seeds = [*recorded, *(each.arguments for each in helped.calls)]
+    if not seeds:
+        raise Skip("no_recorded_calls", "no test or docstring calls it with arguments that can be written down")
+    lazy, more = shortcuts(function.node), [*seeds, *widened(seeds, GENERATED_CALLS)]
+    wrong_versions = [*lazy, *mutants(function.node)]
+    result = frozen.freeze(bench, function, recorded, more, wrong_versions, options.validation_timeout_sec)
+    facts = check_strength(result, len(lazy), set(recorded), options.min_mutants_killed)
     description = helped.trusted(result.outcomes)
     if not function.doc and not description:
         raise Skip("undocumented", "and the model gave no description that could be trusted")
+    hidden, tests = frozen.hidden_test(function, result.outcomes, package.setup.tests, options.test_timeout_sec)
+    return WrittenProof(
+        change=_change(context, item, function, hidden),
+        recipe=package.setup.recipe,
+        facts=facts,
+        language=python.LANGUAGE.name,
+        tests=tests,
+        instruction=_instruction(function, description, result),
+    )
 
-    hidden, tests = frozen.hidden_test(function, result.outcomes, context.options.test_timeout_sec)
+
+def _change(
+    context: Context[EquivalenceOptions], item: ModuleItem, function: Function, hidden: dict[str, bytes]
+) -> Change:
+    """The start patch takes the body out, and the gold patch puts it back."""
+    path, whole, stubbed = item.module.path, b"".join(function.lines), function.stubbed_file()
+    mode = context.tree(item.base).entries[path].mode
+    return Change(
+        start=patch_between(context.home, path, whole, stubbed, mode),
+        gold=patch_between(context.home, path, stubbed, whole, mode),
+        hidden=hidden,
+        has_siblings=True,
+    )
+
+
+def _instruction(function: Function, description: str, result: frozen.Frozen) -> Instruction:
     text = render(
-        "r2e_assets.pipelines",
+        __package__,
         "equivalence_instruction.md",
         name=function.node.name,
         path=function.module.path,
         stub=function.text(stubbed=True),
         description=description,
-        examples=_examples(result),
+        examples=examples(result),
     )
-    # As a change, the task puts the body back and brings a test.
-    change = item.but(
-        base=context.with_files(item.head, {function.module.path: function.stubbed_file()}),
-        head=context.with_files(item.head, hidden),
-        base_is_upstream=False,
-        facts=item.facts | facts,
-        evidence=found.but(tests=tests.but(rebuild=found.tests.rebuild, protect=found.tests.protect)),
-        instruction=Instruction(text=text.strip(), source="docstring+model" if description else "docstring"),
-    )
-    return context.mirror.with_files([change])[0]
+    return Instruction(text=text.strip(), source="docstring+model" if description else "docstring")
 
 
-def _functions(context: Context[EquivalenceOptions]) -> dict[str, Function]:
-    def read() -> dict[str, Function]:
-        return {each.key: each for pair in modules.library(context).items() for each in functions_in(*pair)}
-
-    return context.once("functions", read)
-
-
-def _check_strength(result: frozen.Frozen, lazy: int, recorded: set[str], min_killed: float) -> dict[str, int]:
-    calls = len(result.outcomes)
-    if result.unsteady > MAX_UNSTEADY_SHARE * (calls + result.unsteady):
-        raise Skip("not_deterministic", "it depends on chance, the clock, the machine or earlier calls")
-    # The repository's tests show the recorded calls' results, so those alone could be learned by heart.
-    unseen = Counter(outcome for call, outcome in result.outcomes.items() if call not in recorded)
-    if unseen.total() < MIN_CALLS:
-        raise Skip("too_few_calls", f"{unseen.total()} new calls have an outcome that can be frozen")
-    if unseen.total() - max(unseen.values()) < MIN_UNCOMMON or "" in result.killers[:lazy]:
-        raise Skip("constant_passes", "a constant or an argument is the result of nearly every call")
-    survived = [not call for call in result.killers[lazy:] if call is not None]
-    if len(survived) < MIN_MUTANTS or survived.count(False) < min_killed * len(survived):
-        raise Skip("mutants_survive", f"{sum(survived)} of {len(survived)}")
-    return {"calls": calls, "mutants": len(survived), "mutants_killed": survived.count(False)}
-
-
-def _examples(result: frozen.Frozen) -> list[tuple[str, str]]:
-    """The calls that catch mutants show what a careful reader could still get wrong. Each error is shown too."""
-    short = {call: text for call, text in result.outcomes.items() if len(call + text) <= _MAX_EXAMPLE_CHARS}
-    one_each = {text: call for call, text in reversed(short.items())}
-    errors = [call for text, call in one_each.items() if text.startswith("raises")]
-    chosen = dict.fromkeys(call for call in (*errors, *result.killers) if call and call in short)
-    chosen |= dict.fromkeys([call for call in short if one_each[short[call]] == call][:_MIN_EXAMPLES])
-    return [(call, short[call]) for call in short if call in list(chosen)[:_MAX_EXAMPLES]]
+def _function(context: Context[EquivalenceOptions], item: ModuleItem) -> Function:
+    (text,) = context.mirror.read(item.base, [item.module.path]).values()
+    return next(function for function in functions_in(item.module, text) if function.key == item.key)
 
 
 PIPELINE = Pipeline(
@@ -139,9 +154,12 @@ PIPELINE = Pipeline(
     description="A real Python function to write again, graded by the outcomes that the original gave.",
     options=EquivalenceOptions,
     reward="binary",
-    source=source,
+    item_type=ModuleItem,
+    proof_type=WrittenProof,
+    source=python_source.functions,
     screen=screen,
+    prepare=prepare,
+    batches=batches,
     prove=prove,
-    instruct=modules.written_instruction,
-    build=graded.build,
+    instruct=written_instruction,
 )

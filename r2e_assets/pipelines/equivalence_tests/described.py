@@ -4,15 +4,17 @@ import ast
 from contextlib import suppress
 from typing import Any
 
+from r2e_assets.context import Context
+from r2e_assets.context.asking import Prompt, ask, quoted
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.records import Record
+from r2e_assets.core.stage_records import Label
 from r2e_assets.curation.instruction import compose
-from r2e_assets.errors import Skip
-from r2e_assets.models import Item, Record
-from r2e_assets.pipelines.asking import ask, quoted
-from r2e_assets.pipelines.base import Context
-from r2e_assets.pipelines.equivalence_tests.functions import Function
+from r2e_assets.curation.rewrite import check_no_giveaway
+from r2e_assets.languages.python.functions import Function
 from r2e_assets.pipelines.equivalence_tests.widen import as_call
-from r2e_assets.pipelines.rewrite import check_no_giveaway
 
+_PROMPT = Prompt(__package__, "describe_function", attempts=2)
 _MAX_CALLS = 40
 _MIN_FORESEEN = 3
 _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.USub, ast.Load, ast.keyword)
@@ -28,13 +30,13 @@ class Described(Record):
     calls: list[Call]
 
     def trusted(self, outcomes: dict[str, str]) -> str:
-        """The description, if the model understood the function well enough to foresee most of its calls' outcomes."""
+        """Returns the description, if the model understood the function well enough to foresee most outcomes."""
         foreseen = {each.arguments for each in self.calls if _plain(each.outcome) == outcomes.get(each.arguments)}
         return self.description if len(foreseen) >= max(_MIN_FORESEEN, len(self.calls) / 2) else ""
 
 
-def described(context: Context[Any], item: Item, function: Function) -> Described:
-    """Empty without a model, or without a usable reply."""
+def described(context: Context[Any], item: Label, function: Function) -> Described:
+    """Asks the model. The result is empty without one, or without a usable reply."""
 
     def accept(reply: Described) -> Described:
         body = [line.decode(errors="replace") for line in function.lines[function.body]]
@@ -45,9 +47,7 @@ def described(context: Context[Any], item: Item, function: Function) -> Describe
     if context.plan.settings.llm:
         with suppress(Skip):
             source = quoted(function.text())
-            return ask(
-                context, item, "describe_function", Described, accept, 2, path=function.module.path, source=source
-            )
+            return ask(context, item, _PROMPT, Described, accept, path=function.module.path, source=source)
     return Described(description="", calls=[])
 
 
@@ -60,6 +60,6 @@ def _is_literal(given: Call) -> bool:
 
 
 def _plain(outcome: str) -> str:
-    """Spelled as repr spells it."""
+    """Spells an outcome as repr does."""
     call = as_call(outcome)
     return ast.unparse(call)[2:-1] if call else outcome.strip()

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from r2e_assets.errors import Skip
-from r2e_assets.models import Record, TestConfig
-from r2e_assets.pipelines import modules
-from r2e_assets.pipelines.benches import BROKEN, Bench
-from r2e_assets.pipelines.equivalence_tests.functions import Function
-from r2e_assets.templating import render
+from r2e_assets.core.errors import Inconclusive
+from r2e_assets.core.records import Record, TestConfig
+from r2e_assets.core.templating import render
+from r2e_assets.evidence.bench import Bench, Probed
+from r2e_assets.evidence.python_packages import probe as run_probe
+from r2e_assets.evidence.setups import BROKEN
+from r2e_assets.languages.python.functions import Function
 
 _FOLDER = "tests/r2e_equivalence"
 _TEST = "test_equivalence.py"
@@ -41,10 +42,10 @@ def survey(bench: Bench, functions: Sequence[Function], command: str, seconds: i
             for each in functions
         ],
     }
-    result, log = _probe(bench, "survey", job, 2 * seconds + _SURVEY_ALLOWANCE_SEC)
-    if not result:
-        raise Skip(BROKEN, "the repository's tests could not be watched", log)
-    return Survey.model_validate_json(result)
+    probed = _probe(bench, "survey", job, 2 * seconds + _SURVEY_ALLOWANCE_SEC)
+    if not probed.result:
+        raise Inconclusive(BROKEN, "the repository's tests could not be watched", probed.log)
+    return Survey.model_validate_json(probed.result)
 
 
 def freeze(
@@ -52,21 +53,23 @@ def freeze(
 ) -> Frozen:
     calls = list(dict.fromkeys([*recorded, *more]))
     job = {**_job(function), "calls": calls, "recorded": recorded, "mutants": mutants}
-    result, log = _probe(bench, "freeze", job, seconds)
-    if not result:
-        raise Skip("cannot_be_called", "its module cannot be imported, or the calls take too long", log)
-    return Frozen.model_validate_json(result)
+    probed = _probe(bench, "freeze", job, seconds)
+    if not probed.result:
+        raise Inconclusive("cannot_be_called", "its module cannot be imported, or the calls take too long", probed.log)
+    return Frozen.model_validate_json(probed.result)
 
 
-def hidden_test(function: Function, outcomes: dict[str, str], seconds: int) -> tuple[dict[str, bytes], TestConfig]:
+def hidden_test(
+    function: Function, outcomes: dict[str, str], settings: TestConfig, seconds: int
+) -> tuple[dict[str, bytes], TestConfig]:
     digest = hashlib.sha256(json.dumps(list(outcomes.values())).encode()).hexdigest()
     inside = {
-        _TEST: render("r2e_assets.pipelines", f"{_TEST}.txt", digest=digest).encode(),
+        _TEST: render(__package__, f"{_TEST}.txt", digest=digest).encode(),
         "calls.json": json.dumps({**_job(function), "calls": list(outcomes)}, indent=0).encode(),
         **_package("__init__", "outcomes"),
     }
     hidden = {f"{_FOLDER}/{name}": content for name, content in inside.items()}
-    return hidden, TestConfig(
+    return hidden, settings.replace(
         runner="pytest",
         # No setting, plugin or conftest.py of the repository's can bring the agent's code into the judging process.
         command=f"cd {_FOLDER} && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -c /dev/null --noconftest {_TEST}",
@@ -83,9 +86,9 @@ def _job(function: Function) -> dict[str, str]:
     return {"root": function.module.root, "module": function.module.name, "function": function.node.name}
 
 
-def _probe(bench: Bench, program: str, job: dict[str, Any], seconds: int) -> tuple[bytes | None, str]:
+def _probe(bench: Bench, program: str, job: dict[str, Any], seconds: int) -> Probed:
     given = {"job.json": json.dumps(job).encode(), **_package("__init__", "outcomes", "record", program)}
-    return modules.run(bench, f"python -m r2e_probe.{program}", given, seconds)
+    return run_probe(bench, f"python -m r2e_probe.{program}", given, seconds)
 
 
 def _package(*names: str) -> dict[str, bytes]:

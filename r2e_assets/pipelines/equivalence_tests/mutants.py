@@ -37,7 +37,7 @@ def mutants(function: ast.FunctionDef) -> list[str]:
 
 
 def shortcuts(function: ast.FunctionDef) -> list[str]:
-    """Bodies that do no work. Not one may pass."""
+    """Returns versions whose bodies do no work. Not one may pass."""
     results = ["None", *(each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg))]
     lazy = copy.copy(function)
     texts = []
@@ -48,7 +48,7 @@ def shortcuts(function: ast.FunctionDef) -> list[str]:
 
 
 def _places(holder: Any) -> Iterator[tuple[Any, Any, ast.AST]]:
-    """Each node below a list of nodes or a node's fields, and where it hangs."""
+    """Yields each node below a list of nodes or a node's fields, and where it hangs."""
     for place, value in enumerate(holder) if isinstance(holder, list) else holder.items():
         if isinstance(value, list):
             yield from _places(value)
@@ -62,7 +62,7 @@ def _is_docstring(node: ast.AST) -> bool:
 
 
 def _changes(node: Any) -> Iterator[ast.AST]:
-    def but(**fields: Any) -> Any:
+    def replaced(**fields: Any) -> Any:
         return type(node)(**{**vars(node), **fields})
 
     match node:
@@ -73,11 +73,11 @@ def _changes(node: Any) -> Iterator[ast.AST]:
         case ast.Constant(value=str(value)):
             yield ast.Constant(value + "X")
         case ast.If(test=test) | ast.IfExp(test=test) | ast.While(test=test):
-            yield but(test=ast.UnaryOp(ast.Not(), test))
+            yield replaced(test=ast.UnaryOp(ast.Not(), test))
         case ast.UnaryOp(operand=operand):
             yield operand
         case ast.Call(args=[first, second, *rest]):
-            yield but(args=[second, first, *rest])
+            yield replaced(args=[second, first, *rest])
         case ast.Expr() | ast.AugAssign() | ast.Raise() | ast.Break() | ast.Continue() | ast.Return():
             yield ast.Pass()
         case _ if type(node) in _SWAPS:

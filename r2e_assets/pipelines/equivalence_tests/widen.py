@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
-from r2e_assets.toolchains.python.definitions import parse
+from r2e_assets.languages.python.definitions import parse
 
 _MAX_CHARS = 800
 
@@ -18,7 +18,7 @@ def as_call(arguments: str) -> ast.Call | None:
 
 
 def widened(calls: Sequence[str], count: int) -> list[str]:
-    """Up to `count` new calls. The same ones always give the same."""
+    """Returns up to `count` new calls. Equal input gives equal calls."""
     dice, found = random.Random(0), dict.fromkeys(calls)
     seeds = [call for call in calls if as_call(call)]
     known = len(found)

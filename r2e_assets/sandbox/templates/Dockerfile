@@ -33,10 +33,20 @@ COPY fetch.sh setup.sh /context/
 RUN bash /context/fetch.sh /context/base.pack && rm /context/fetch.sh
 {% endif %}
 
-FROM dependencies
+FROM dependencies AS base
 {% if fetches %}
 COPY --from=source /context /opt/r2e/context
 {% else %}
-COPY base.pack setup.sh /opt/r2e/context/
+COPY base*.pack setup.sh /opt/r2e/context/
+{% endif %}
+{% if starts_before_build %}
+COPY start.patch /opt/r2e/context/
 {% endif %}
 RUN {{ as_nobody("/opt/r2e/context/setup.sh", "/workspace /opt/r2e") }} /opt/r2e/context
+{% if shares_base %}
+
+# Sibling tasks have all the layers above in common.
+FROM base
+COPY start /opt/r2e/start
+RUN {{ as_nobody("/opt/r2e/start/start.sh", "/opt/r2e/start") }} /opt/r2e/start
+{% endif %}

@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(mktemp -d)"
 git init -q --bare .
-git fetch -q --depth 1 -- {{ url | sh }} {{ commit }}
+git fetch -q --depth 1 -- {{ url | sh }} {{ commit }} || { echo 'the base commit cannot be fetched'; exit 1; }
 git rev-parse '{{ commit }}^{tree}' | git pack-objects -q --revs --stdout >"$1"

@@ -11,7 +11,12 @@ printf '[core]\ncheckStat = minimal\ntrustCtime = false\nlooseCompression = 0\nf
 echo '* -text -eol -filter -ident -working-tree-encoding !diff' >$base/info/attributes
 (
     export GIT_DIR=$base GIT_WORK_TREE=/workspace GIT_{AUTHOR,COMMITTER}_DATE='946684800 +0000'
-    git index-pack --stdin </opt/r2e/context/base.pack >/dev/null
+{% if shares_base or starts_before_build %}
+    # As loose objects, so that the start patch can delete those that it replaces.
+    for pack in /opt/r2e/context/*.pack; do git unpack-objects -q <"$pack"; done
+{% else %}
+    for pack in /opt/r2e/context/*.pack; do git index-pack --stdin <"$pack" >/dev/null; done
+{% endif %}
     git commit-tree -m 'Initial commit' {{ tree }} >$base/refs/heads/main
     git read-tree --reset -u HEAD
     # Git and Python's bytecode cache go by a file's time in whole seconds, so no edit may share this one.
@@ -19,11 +24,16 @@ echo '* -text -eol -filter -ident -working-tree-encoding !diff' >$base/info/attr
     git update-index -q --refresh
 )
 {
-    printf '%s\n' __pycache__/ '*.py[co]' '*.egg-info/' .eggs/ .{pytest,mypy,ruff}_cache/ .{hypothesis,tox,nox,venv}/ \
-        .coverage '.coverage.*' node_modules/ .nyc_output/ .DS_Store
+    printf '%s\n' .DS_Store {{ caches | map("sh") | join(" ") }}
     for folder in build dist target venv htmlcov coverage; do [[ -e $folder ]] || echo "/$folder/"; done
 } >$base/info/exclude
 cp -a $base .git
+{% if starts_before_build %}
+(
+patch=/opt/r2e/context/start.patch
+{% include "apply-start.sh" %}
+)
+{% endif %}
 {% if recipe.build %}
 (
 {{ recipe.build }}

@@ -52,7 +52,9 @@ def _squeezed(line: bytes) -> bytes:
 
 def _files() -> Iterator[tuple[str, bytes]]:
     for top in sorted({"/workspace", "/opt/r2e/project", sys.prefix, os.path.dirname(os.__file__)}):
-        for folder, _, names in os.walk(top):
+        for folder, inner, names in os.walk(top):
+            if folder == "/workspace":
+                inner.remove(".git")  # the start patch takes the original out of it
             for path in (os.path.join(folder, name) for name in sorted(names)):
                 with suppress(OSError, RuntimeError, zipfile.BadZipFile):
                     if path.endswith((".whl", ".zip", ".egg")):

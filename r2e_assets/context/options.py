@@ -1,0 +1,42 @@
+"""The options that several pipelines have in common."""
+
+from datetime import date
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from r2e_assets.core.records import Record
+from r2e_assets.core.stage_records import SourceItem
+
+
+class Options(Record):
+    """These choose which items are examined. They have no effect on what becomes of one."""
+
+    limit: int = Field(default=50, ge=1, description="How many of the newest items to examine.")
+
+
+class DatedOptions(Options):
+    since: date | None = Field(default=None, description="The first day, in UTC.")
+    until: date | None = Field(default=None, description="The last day, in UTC.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since is after until")
+        return self
+
+    def covers(self, item: SourceItem) -> bool:
+        return (self.since or date.min) <= item.date.date() <= (self.until or date.max)
+
+
+class GradedOptions(DatedOptions):
+    max_source_files: int = Field(default=20, ge=1, description="A change to more source files is skipped.")
+    p2p: Literal["touched", "full"] = Field(default="touched", description="Which tests guard against regressions.")
+    validation_timeout_sec: int = Field(default=300, ge=1, description="The most that one run of the tests may take.")
+    test_timeout_sec: int = Field(default=30, ge=1, description="The most that one test may take.")
+
+
+class SourceOptions(Options):
+    file_glob: str = Field(default="*", description="Only source files whose path matches are used.")
+    validation_timeout_sec: int = Field(default=300, ge=1, description="The most that one run of tests may take.")
+    test_timeout_sec: int = Field(default=60, ge=1, description="The most that one hidden test may take.")

@@ -1,0 +1,1 @@
+"""What every other layer uses: records, errors, safe files and data paths."""

@@ -1,0 +1,1 @@
+"""Dataset folders and the Hub. What they list is a projection of the ledger."""

@@ -1,0 +1,1 @@
+"""Our mirrors of the repositories, and the trees, diffs and packs that come from them."""

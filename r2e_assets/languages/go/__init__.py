@@ -1,0 +1,103 @@
+"""Go: the modules that go.sum locks, a warm build cache, and `go test -json`."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+
+from r2e_assets.core.records import TestConfig
+from r2e_assets.core.templating import render
+from r2e_assets.git.mirror import Tree
+from r2e_assets.languages.base import Definition, Job, Language, Setup, numbers
+from r2e_assets.languages.path_rules import PathRules
+from r2e_assets.languages.syntax import Grammar
+from verifier.paths import owner
+
+_DEFAULT_VERSION = "1.26"
+_MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
+_IMPORT = re.compile(r"(?ms)^import\s*(\(.*?^\)|[^\n]*)")
+_ENV = {
+    "GOCACHE": "/opt/env/cache",
+    "GOFLAGS": "-buildvcs=false -modcacherw",
+    "GOMODCACHE": "/opt/env/modules",
+    "GOPROXY": "off",
+    "GOTOOLCHAIN": "local",
+}
+_VENDORED = ("vendor", "vendor/*", "*/vendor", "*/vendor/*")  # Go prefers these to the locked modules
+_GRAMMAR = Grammar(
+    "tree_sitter_go:language",
+    named=(
+        *("function_declaration", "method_declaration", "method_elem", "field_declaration"),
+        *("type_spec", "type_alias", "const_spec", "var_spec"),
+    ),
+    opaque=("block", "parameter_list", "expression_list"),
+)
+
+
+def setups(job: Job) -> Iterator[Callable[[], Setup]]:
+    yield lambda: _setup(job)
+
+
+def _setup(job: Job) -> Setup:
+    # The agent works with the base's modules, and the hidden tests run with those of the change.
+    base, head = _manifests(job.base), _manifests(job.head)
+    sides = {"base": base} if base == head else {"base": base, "head": head}
+    modules = sorted({"", *(owner(path, "go.mod", head) for path in job.test_paths)})
+    declared = "\n".join(head.get(posixpath.join(folder, "go.mod"), "") for folder in modules)
+    least = max(re.findall(r"(?m)^go\s+(\d+\.\d+)", declared), key=numbers, default="")
+    own = tuple(f"{name}/" for name in re.findall(r'(?m)^module\s+"?([^\s"]+)', "\n".join(head.values())))
+    # The standard library is only warmed, so its list can be an older commit's, which more tasks share.
+    anchor = job.base.mirror.text("log", "-1", "--format=%H", job.base.commit, "--", *base)
+    wanted = {
+        "testing/internal/testdeps",
+        *(name for name in _imports(job.base.mirror.tree(anchor)) if _is_standard(name)),
+    }
+    wanted |= {name for tree in (job.base, job.head) for name in _imports(tree) if not _is_standard(name)}
+    files = {f"{side}/{path}": text for side, texts in sides.items() for path, text in texts.items()}
+    folders = [posixpath.join(side, folder) for side in sides for folder in modules]
+    recipe = job.runtime("go", "golang", _DEFAULT_VERSION, least).replace(
+        env=_ENV,
+        files={
+            **files,
+            "imports.txt": "".join(f"{name}\n" for name in sorted(wanted) if not f"{name}/".startswith(own)),
+        },
+        install=render(
+            __package__, "install.sh", folders=[each for each in folders if posixpath.join(each, "go.mod") in files]
+        ),
+        build=job.override.install,
+    )
+    targets = tuple(path for path in job.test_paths if path.endswith("_test.go") and "/testdata/" not in f"/{path}")
+    return Setup(recipe, TestConfig(runner="gotest", needs=("go",), targets=targets, protect=_VENDORED))
+
+
+def _manifests(tree: Tree) -> dict[str, str]:
+    return tree.texts(
+        path for path in tree.paths if posixpath.basename(path) in _MANIFESTS and "/testdata/" not in f"/{path}"
+    )
+
+
+def _imports(tree: Tree) -> set[str]:
+    paths = (path for path in tree.paths if path.endswith(".go") and not re.search("(^|/)(vendor|testdata)/", path))
+    clauses = "".join(clause for text in tree.texts(paths).values() for clause in _IMPORT.findall(text))
+    return set(re.findall(r'"(\w[\w./~-]*)"', clauses))
+
+
+def _is_standard(name: str) -> bool:
+    return "." not in name.partition("/")[0]
+
+
+def definitions(path: str, text: str) -> dict[str, Definition]:
+    return _GRAMMAR.definitions(text) if path.endswith(".go") else {}
+
+
+LANGUAGE = Language(
+    name="go",
+    suffixes=(".go",),
+    markers=("go.mod", "go.work"),
+    paths=PathRules(tests=(r"_tests?\.go$",), settings=(r"(^|/)go\.(mod|sum|work|work\.sum)$",)),
+    runner="gotest",
+    setups=setups,
+    definitions=definitions,
+    ecosystem="Go",
+    package_names={"go.mod": r"(?m)^module\s+(\S+)"},
+    manifests=r"go\.mod",
+)

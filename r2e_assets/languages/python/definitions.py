@@ -1,0 +1,76 @@
+"""The names that a Python file defines."""
+
+import ast
+import copy
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+
+from r2e_assets.languages.base import Definition
+
+_MAX_SUMMARY_CHARS = 900
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+warnings.filterwarnings("ignore", module="<repository>")  # about a mined file's invalid escapes
+_parsing = threading.Lock()  # some releases of Python 3.11 and 3.12 keep the parser's depth in state that threads share
+
+
+def parse(text: str | bytes) -> ast.Module | None:
+    """Returns the syntax tree, or None for text that is not Python. All of r2e's own threads parse through this."""
+    try:
+        with _parsing:
+            return ast.parse(text, "<repository>")  # noqa: TID251
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def definitions(path: str, text: str) -> dict[str, Definition]:
+    module = parse(text) if path.endswith(".py") else None
+    return dict(_walk(module.body, "", path.endswith("__init__.py"))) if module else {}
+
+
+def signature(node: Function | ast.ClassDef) -> str:
+    bare = copy.copy(node)
+    bare.body = [ast.Pass()]
+    bare.decorator_list = [each for each in node.decorator_list if re.search("property|method", ast.unparse(each))]
+    return ast.unparse(bare).rpartition(":")[0].strip()
+
+
+def _walk(body: list[ast.stmt], prefix: str, exports: bool = False) -> Iterator[tuple[str, Definition]]:
+    for node in body:
+        if isinstance(node, Function):
+            parameters = tuple(each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg))
+            yield prefix + node.name, Definition(signature(node), parameters, _summary(node))
+            if node.name == "__init__":
+                for each in ast.walk(node):
+                    if (
+                        isinstance(each, ast.Attribute)
+                        and isinstance(each.ctx, ast.Store)
+                        and ast.unparse(each.value) == "self"
+                    ):
+                        yield prefix + each.attr, Definition(f"self.{each.attr}")
+        elif isinstance(node, ast.ClassDef):
+            yield prefix + node.name, Definition(signature(node), summary=_summary(node))
+            yield from _walk(node.body, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Name):
+                    yield prefix + target.id, Definition(target.id)
+        elif isinstance(node, ast.ImportFrom) and exports:
+            yield from (
+                (name, Definition(name, summary="exported"))
+                for name in (each.asname or each.name for each in node.names)
+            )
+        elif isinstance(node, ast.If | ast.Try):
+            yield from _walk(node.body + node.orelse, prefix, exports)
+
+
+def _summary(node: Function | ast.ClassDef) -> str:
+    """Returns the docstring's prose, which says what is wanted. Examples and directives are left out."""
+    paragraphs = re.split(r"\n\s*\n", ast.get_docstring(node) or "")
+    prose = " ".join(
+        " ".join(each.split()) for each in paragraphs if ">>>" not in each and not each.startswith((" ", ".."))
+    )
+    prose = re.sub(r":(?:func|class|meth|attr|exc|data|mod):`~?", "`", prose)
+    return prose if len(prose) <= _MAX_SUMMARY_CHARS else prose[:_MAX_SUMMARY_CHARS].rpartition(". ")[0] + "."

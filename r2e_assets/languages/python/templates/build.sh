@@ -1,0 +1,12 @@
+{% include "version.sh" %}
+{% if warm %}
+if [[ -d src && ! -e src/__init__.py ]]; then echo /workspace/src; else echo /workspace; fi >/opt/r2e/project/workspace.pth
+{% endif %}
+{% if installable %}
+uv pip install -q --python /opt/env/bin/python --target /opt/r2e/project --no-deps --no-build-isolation --reinstall -e . ||
+    echo 'The editable install failed, so the source is only on the path.'
+{% endif %}
+{% if warm and packages %}
+# Bytecode saves compiling in each trial.
+timeout 120 python -c 'import {{ packages | join(", ") }}' >/dev/null 2>&1 || true
+{% endif %}

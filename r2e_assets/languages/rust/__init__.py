@@ -1,0 +1,144 @@
+"""Rust: locked crates, compiled once for the tasks that share them, and tests that may be inside the source."""
+
+import posixpath
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from r2e_assets.core.records import Recipe, TestConfig
+from r2e_assets.core.templating import render
+from r2e_assets.git.mirror import Tree
+from r2e_assets.languages.base import Definition, Job, Language, Setup, numbers, toml_name
+from r2e_assets.languages.locks import resolve
+from r2e_assets.languages.path_rules import PathRules
+from r2e_assets.languages.syntax import Grammar
+from verifier.paths import owner
+from verifier.runners.cargo_inline import restore, split
+
+_DEFAULT_VERSION = "1.95"
+_MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
+_ENV = {
+    "CARGO_BUILD_RUSTFLAGS": "--cap-lints=warn",  # old code that denies warnings would not pass a newer compiler
+    "CARGO_HOME": "/opt/env/cargo",
+    "CARGO_INCREMENTAL": "0",
+    "CARGO_NET_OFFLINE": "true",
+    "CARGO_PROFILE_DEV_DEBUG": "0",
+    "CARGO_TARGET_DIR": "/opt/env/target",
+}
+# rustup would try to download the toolchain that a repository names, so the image's own comes before it on the path.
+_TOOLS = 'ln -s "$(rustc --print sysroot)" /opt/rust'
+_GRAMMAR = Grammar(
+    "tree_sitter_rust:language",
+    named=(
+        *("function_item", "function_signature_item", "struct_item", "enum_item", "enum_variant", "field_declaration"),
+        *("trait_item", "impl_item", "mod_item", "type_item", "const_item", "static_item"),
+    ),
+    opaque=("block", "parameters", "token_tree"),
+)
+
+
+def setups(job: Job) -> Iterator[Callable[[], Setup]]:
+    yield partial(_setup, job, "")
+    if any(manifest.get("features") for manifest in _manifests(job.head).values()):
+        yield partial(_setup, job, "--all-features")
+
+
+def _setup(job: Job, features: str) -> Setup:
+    manifests = _manifests(job.head)
+    declared = "\n".join(job.head.texts(manifests).values())
+    least = max(re.findall(r"""(?m)^rust-version\s*=\s*["'](\d+\.\d+)""", declared), key=numbers, default="")
+    bare = job.runtime("rust", "rust", _DEFAULT_VERSION, least).replace(env=_ENV, tools=_TOOLS, path=("/opt/rust/bin",))
+    # The agent works with the base's crates, and the hidden tests run with those of the change.
+    base, head = (_skeleton(job, bare, tree) for tree in (job.base, job.head))
+    sides = {"base": base} if base == head else {"base": base, "head": head}
+
+    code = [path for path in job.code_paths if path.endswith(".rs")]
+    before, after = ({path: split(text)[1] for path, text in tree.texts(code).items()} for tree in (job.base, job.head))
+    inline = {path: tests for path, tests in after.items() if tests != before.get(path, "")}
+    targets = (*(path for path in job.test_paths if path.endswith(".rs")), *inline)
+    packages = sorted({posixpath.join(owner(path, _MANIFEST, head), _MANIFEST) for path in targets or [""]})
+    recipe = bare.replace(
+        files={f"{side}/{path}": text for side, files in sides.items() for path, text in files.items()},
+        install=render(__package__, "install.sh", sides=list(sides), packages=packages, features=features),
+        build=f"cp /opt/env/deps/base.lock {_LOCK}\n{job.override.install}",
+    )
+    tests = TestConfig(
+        runner="cargo",
+        command=f"cargo test {features}" if features else "",
+        rebuild=f"cp /opt/env/deps/{list(sides)[-1]}.lock {_LOCK}",
+        needs=("cargo",),
+        targets=targets,
+        inline=inline,
+        inline_runner="cargo",
+        protect=tuple(path for path, kind in _named_files(manifests).items() if kind in ("build", "test")),
+    )
+    return Setup(recipe, tests)
+
+
+def _skeleton(job: Job, recipe: Recipe, tree: Tree) -> dict[str, str]:
+    """Returns the manifests and the lock, with an empty program for each target, to compile the dependencies."""
+    manifests = _manifests(tree)
+    names = {target.get("name") for manifest in manifests.values() for _, target in _targets(manifest)}
+    named = _named_files(manifests)
+    files = tree.texts([*manifests, _LOCK])
+    for path in tree.paths:
+        found = re.search(r"(?:^|/)(?:src/(?:lib|main)|(?:bin|tests|benches|examples)/([^/]+)(?:/main)?)\.rs$", path)
+        if path in named or (found and (not found[1] or found[1] in names)):
+            files[path] = "fn main() {}\n"
+    files |= {path: "fn main() {}\n" for path in tree.paths if re.search(r"(^|/)(?<!src/)build\.rs$", path)}
+    inputs = {f"project/{path}": text for path, text in files.items()}
+    return files | resolve(job.sandbox, recipe, tree, render(__package__, "lock.sh"), inputs)
+
+
+def _manifests(tree: Tree) -> dict[str, dict[str, Any]]:
+    found = {}
+    for path, text in tree.texts(path for path in tree.paths if posixpath.basename(path) == _MANIFEST).items():
+        with suppress(tomllib.TOMLDecodeError):
+            found[path] = tomllib.loads(text)
+    return found
+
+
+def _targets(manifest: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield "build", {"path": manifest.get("package", {}).get("build")}
+    yield "lib", manifest.get("lib", {})
+    for kind in ("bin", "test", "bench", "example"):
+        yield from ((kind, target) for target in manifest.get(kind, []))
+
+
+def _named_files(manifests: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """Returns the kind of each target whose file a manifest spells out."""
+    return {
+        posixpath.normpath(posixpath.join(posixpath.dirname(path), target["path"])): kind
+        for path, manifest in manifests.items()
+        for kind, target in _targets(manifest)
+        if isinstance(target.get("path"), str)
+    }
+
+
+def definitions(path: str, text: str) -> dict[str, Definition]:
+    return _GRAMMAR.definitions(restore(text, "")) if path.endswith(".rs") else {}
+
+
+LANGUAGE = Language(
+    name="rust",
+    suffixes=(".rs",),
+    markers=(_MANIFEST,),
+    paths=PathRules(
+        tests=(r"(^|/|_)tests?\.rs$",),
+        settings=(
+            r"(^|/)(Cargo\.(toml|lock)|rust-toolchain(\.toml)?)$",
+            r"(^|/)(?<!src/)build\.rs$",
+            r"(^|/)\.cargo(/|$)",  # a link can stand for the folder
+        ),
+    ),
+    runner="cargo",
+    setups=setups,
+    definitions=definitions,
+    ecosystem="crates.io",
+    package_names={_MANIFEST: toml_name("package")},
+    manifests=r"Cargo\.toml",
+    split_inline=split,
+)

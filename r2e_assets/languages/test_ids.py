@@ -1,0 +1,25 @@
+"""What can be read from a test's id."""
+
+import re
+
+
+class TestIds:
+    """Reads ids of the form PLACE::NAME, with a case in brackets at the end. A language's runner may know more."""
+
+    __test__ = False
+
+    declaration = "def|class|func|fn"  # the keywords that come before a test's name in its source
+    names_are_in_source = False  # every test's name is written in its file, so a diff shows which tests it touches
+    can_leave_out = False  # the runner can skip single tests, and reports tests in the order that they ran
+
+    def function(self, test: str) -> str:
+        """Returns the id without its case. The cases of one function are unstable together."""
+        return test.partition("[")[0]
+
+    def names(self, test: str) -> list[str]:
+        """Returns the names in the id that come after its place, such as a class and its method."""
+        return [name for name in re.split("::|/", self.function(test).partition("::")[2]) if name]
+
+    def file(self, test: str) -> str | None:
+        """Returns the file that holds the test, if the runner may find tests in files that the agent can edit."""
+        return None

@@ -1,0 +1,55 @@
+"""The runs that show an exercise's tests to pass steadily with its solution, and to fail with broken ones."""
+
+from typing import Any
+
+from r2e_assets.context import Context
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.records import TestConfig
+from r2e_assets.evidence.bench import Bench
+from r2e_assets.evidence.outcomes import TestRun, with_outcome
+from r2e_assets.git.patches import patch_between
+from r2e_assets.languages import python
+from r2e_assets.pipelines.code_instruct.exercise import MIN_TESTS, SOLUTION, TESTS, Exercise
+from r2e_assets.sources.python_source import Window
+from verifier.test_reward import PASSED
+
+_STEADY_RUNS = 3
+
+
+def patch_of(context: Context[Any], solution: str) -> bytes:
+    return patch_between(context.home, SOLUTION, None, solution.encode())
+
+
+def checked_tests(bench: Bench, item: Window, settings: TestConfig, exercise: Exercise) -> TestConfig:
+    """Returns the task's test settings, or raises Skip."""
+    context, package = bench.context, item.module.package
+    config = settings.replace(
+        runner=python.LANGUAGE.runner,
+        command="",
+        targets=(TESTS,),
+        hidden={TESTS: "100644"},
+        timeout_sec=context.options.validation_timeout_sec,
+        test_timeout_sec=context.options.test_timeout_sec,
+    )
+
+    def run(phase: str, solution: str) -> TestRun:
+        return bench.run_tests(item, phase, config, {TESTS: exercise.tests.encode()}, patch_of(context, solution))
+
+    first = run("after", exercise.solution)
+    tests = set(first.outcomes)
+    if _passed(first) != tests or len(tests) < MIN_TESTS:
+        raise Skip("solution_fails_tests", f"{len(_passed(first))} of {len(tests)} pass", first.log)
+    if idle := _passed(run("stub", exercise.stubbed("raise NotImplementedError"))):
+        raise Skip("tests_pass_on_stub", min(idle))
+    if 2 * len(idle := _passed(run("stub", exercise.stubbed("return None")))) > len(tests):
+        raise Skip("tests_pass_on_stub", f"{min(idle)} and others pass when every function returns None")
+    if _passed(run("stub", exercise.without(package))) == tests:
+        raise Skip("repository_not_used", f"the tests pass when the solution's imports from {package} are taken away")
+    for _ in range(_STEADY_RUNS - 1):
+        if _passed(again := run("after", exercise.solution)) != tests:
+            raise Skip("unstable_tests", min(tests ^ _passed(again)), again.log)
+    return config.replace(fail_to_pass=tuple(sorted(tests)))
+
+
+def _passed(run: TestRun) -> set[str]:
+    return set(with_outcome(run.outcomes, PASSED))

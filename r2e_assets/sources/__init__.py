@@ -1,0 +1,1 @@
+"""Where items come from: history, advisories, and the source as it stands."""

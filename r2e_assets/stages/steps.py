@@ -1,0 +1,168 @@
+"""Does one step for every item: in parallel, cached, and with one item's failure kept to itself."""
+
+import hashlib
+import multiprocessing
+import traceback
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cache as memoize
+from functools import partial
+from multiprocessing.synchronize import Semaphore
+from pathlib import Path
+from types import GenericAlias
+from typing import Any, Generic, TypeVar, cast
+
+import r2e_assets
+import verifier
+from r2e_assets.context.options import DatedOptions
+from r2e_assets.core import cache
+from r2e_assets.core.errors import Fault, Inconclusive, Skip, UserError
+from r2e_assets.core.files import digest, walk_files
+from r2e_assets.core.home import Home
+from r2e_assets.core.records import Record
+from r2e_assets.core.stage_records import Dropped
+from r2e_assets.core.work import attempt, job_count, singly
+from r2e_assets.stages.partition import Partition
+from r2e_assets.tasks.trial import LOG_CHARS
+
+In = TypeVar("In", bound=Record)
+Out = TypeVar("Out")
+BatchWork = Callable[[Sequence[In]], Iterable[Out | Exception]]
+
+_SHAPING = (
+    "context",
+    "core",
+    "curation",
+    "evidence",
+    "git",
+    "languages",
+    "pipelines",
+    "sandbox",
+    "sources",
+    "stages",
+    "tasks",
+)
+_DETAIL_CHARS = 300
+
+
+@memoize
+def code_version() -> str:
+    """Changes with any code that has a say in what becomes of an item.
+
+    A step is then done again, but reruns no test unless the test's own inputs changed: see evidence/bench.py.
+    """
+    folders = [Path(verifier.__file__).parent, *(Path(r2e_assets.__file__).parent / name for name in _SHAPING)]
+    paths = sorted(entry.path for folder in folders for entry in walk_files(folder) if "__pycache__" not in entry.path)
+    return hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()[:12]
+
+
+@memoize
+def worker_slots(jobs: int) -> Semaphore:
+    """Returns a semaphore that later forks share, so that partitions together keep to `jobs`."""
+    return multiprocessing.get_context("fork").Semaphore(jobs)
+
+
+def shared_inputs(partition: Partition, *more: object) -> str:
+    """Returns a key for what a step depends on beside its item. The options that only choose items are not in it."""
+    plan = partition.context.plan
+    options = partition.context.options.model_dump(exclude=set(DatedOptions.model_fields))
+    model = (plan.settings.llm, plan.settings.llm_endpoint)
+    epoch = _cache_epoch(partition.home)
+    return digest(code_version(), epoch, plan.source.name, plan.pipeline, plan.override, options, model, more)
+
+
+def _cache_epoch(home: Home) -> str:
+    """Returns a word that changes when the step cache is cleaned, so that no whole stage is taken over then either."""
+    path = home.cached("steps", "epoch")
+    with home.lock("epoch"):
+        if not (epoch := cache.load(path, str)):
+            cache.store(path, epoch := uuid.uuid4().hex)
+    return epoch
+
+
+class Step(Generic[Out]):
+    """With a `result_type` its results and skips are cached, by `inputs` and the item. Errors never are."""
+
+    def __init__(self, partition: Partition, name: str, result_type: type[Out] | None = None, inputs: str = "") -> None:
+        self._partition, self._name, self._inputs = partition, name, inputs
+        # An entry is a pair, of which one half is set: the result, or why the item was skipped.
+        self._entry_type: Any = GenericAlias(tuple, (result_type | None, Dropped | None)) if result_type else None
+        self._jobs = job_count(partition.context.plan.settings.jobs)
+
+    def each(
+        self, items: Sequence[In], work: Callable[[In], Out], is_usable: Callable[[Out], bool] = lambda result: True
+    ) -> list[Out | Dropped]:
+        """Returns each item's result, in order. A cached result that is not usable is worked out again."""
+        return self.in_batches(items, lambda todo: lambda batch: map(work, batch), singly, is_usable)
+
+    def in_batches(
+        self,
+        items: Sequence[In],
+        prepare: Callable[[Sequence[In]], BatchWork[In, Out]],
+        batches: Callable[[Sequence[In]], Iterable[Sequence[In]]],
+        is_usable: Callable[[Out], bool] = lambda result: True,
+    ) -> list[Out | Dropped]:
+        """`prepare` is called once with the items that are not cached, and returns the function that does a batch."""
+        results = {id(item): found for item in items if (found := self._cached(item, is_usable)) is not None}
+        report = partial(self._partition.listener.progress, self._name)
+        report(len(results), len(items))
+        if todo := [item for item in items if id(item) not in results]:
+            self._partition.ensure_mirror()
+            with worker_slots(self._jobs):
+                work = attempt(prepare, todo)
+            pool = ThreadPoolExecutor(self._jobs)
+            try:
+                for future in as_completed([pool.submit(self._do_batch, work, batch) for batch in batches(todo)]):
+                    results |= future.result()
+                    report(len(results), len(items))
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return [results[id(item)] for item in items]
+
+    def _do_batch(self, work: BatchWork[In, Out] | Exception, batch: Sequence[In]) -> dict[int, Out | Dropped]:
+        """An exception that ends the batch stands for each item that it had not come to."""
+        results: dict[int, Out | Dropped] = {}
+        try:
+            if isinstance(work, Exception):
+                raise work
+            with worker_slots(self._jobs):
+                for item, result in zip(batch, work(batch), strict=True):
+                    results[id(item)] = self._store(item, result)
+        except Exception as error:
+            if isinstance(error, UserError):
+                raise
+            results |= {id(item): self._store(item, error) for item in batch if id(item) not in results}
+        return results
+
+    def _store(self, item: Record, result: Out | Exception) -> Out | Dropped:
+        outcome = _as_dropped(result) if isinstance(result, Exception) else result
+        if self._entry_type and not isinstance(outcome, Dropped):
+            cache.store(self._path(item), (outcome, None))
+        elif self._entry_type and isinstance(result, Skip):
+            cache.store(self._path(item), (None, outcome))
+        return outcome
+
+    def _cached(self, item: Record, is_usable: Callable[[Out], bool]) -> Out | Dropped | None:
+        if not self._entry_type or not (entry := cache.load(self._path(item), self._entry_type)):
+            return None
+        result, dropped = cast("tuple[Out | None, Dropped | None]", entry)
+        return result if result is not None and is_usable(result) else dropped
+
+    def _path(self, item: Record) -> Path:
+        key = hashlib.sha256(f"{self._name}{self._inputs}{item.model_dump_json()}".encode()).hexdigest()[:32]
+        return self._partition.home.cached("steps", f"{key[:2]}/{key}.gz")
+
+
+def _as_dropped(error: Exception) -> Dropped:
+    """Tells a skip from a fault and from a bug. A UserError ends the run."""
+    if isinstance(error, UserError):
+        raise error
+    if isinstance(error, Skip):
+        is_conclusive = not isinstance(error, Inconclusive)
+        return Dropped(reason=error.reason, detail=error.detail, log=error.log, is_conclusive=is_conclusive)
+    if isinstance(error, Fault | OSError):
+        detail, log = str(error).partition("\n")[0], str(error)
+    else:
+        detail, log = f"a bug in r2e: {error!r}", "".join(traceback.format_exception(error))
+    return Dropped(status="error", reason="fault", detail=detail[:_DETAIL_CHARS], log=log[-LOG_CHARS:])
