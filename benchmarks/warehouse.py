@@ -36,8 +36,10 @@ _ROWS = {
     ),
     "ledger": (
         100,
-        f"""uuid()::VARCHAR AS entry_id, {_TASK}, ['verdict', 'published'][i // 50 + 1] AS event, 'dataset' AS dataset,
-        [{{'name': 'oracle', 'passed': true, 'value': 1::DOUBLE}}, {{'name': 'nop', 'passed': true, 'value': 0::DOUBLE}}]
+        f"""uuid()::VARCHAR AS entry_id, {_TASK}, ['verdict', 'published'][i // 50 + 1] AS event,
+        'dataset' AS dataset,
+        [{{'name': 'oracle', 'passed': true, 'value': 1::DOUBLE}},
+        {{'name': 'nop', 'passed': true, 'value': 0::DOUBLE}}]
         AS checks, now()::TIMESTAMP AS recorded_at""",
     ),
     "stage_items": (

@@ -6,32 +6,32 @@ import re
 from fnmatch import fnmatchcase
 from typing import Container, Iterable
 
-_DOCS = re.compile(
-    r"""^(docs?|documentation|man|changelog\.d|changes|news|\.changeset|newsfragments)/
+# The patterns are compiled when first used, which most runs of the verifier never come to.
+_DOCS = r"""(?xi)^(docs?|documentation|man|changelog\.d|changes|news|\.changeset|newsfragments)/
       | \.(md|mdx|markdown|rst|adoc|asciidoc|rdoc)$
       | (^|/)(readme|licen[cs]e|copying|authors|contributors|contributing|notice|change(s|log)|history|news|thanks
-             |maintainers)([-_]\w+)?(\.txt)?$""",
-    re.VERBOSE | re.IGNORECASE,
-)
+             |maintainers)([-_]\w+)?(\.txt)?$"""
 
 
 class PathClasses:
     """Tells tests and runner settings from source. The patterns come from the languages, by way of config.json."""
 
     def __init__(self, tests: str, settings: str) -> None:
-        self.tests, self.settings = re.compile(tests), re.compile(settings)
+        self.tests, self.settings = tests, settings
 
     def is_test(self, path: str) -> bool:
         """Tells whether it is a test, a test helper or test data."""
-        return bool(self.tests.search(path))
+        return bool(re.search(self.tests, path))
 
     def is_protected(self, path: str, globs: Iterable[str] = ()) -> bool:
         """Tells whether it decides how tests run. Such a file is never taken from the agent's patch."""
-        return self.is_test(path) or bool(self.settings.search(path)) or any(fnmatchcase(path, glob) for glob in globs)
+        return (
+            self.is_test(path) or bool(re.search(self.settings, path)) or any(fnmatchcase(path, glob) for glob in globs)
+        )
 
 
 def is_docs(path: str) -> bool:
-    return bool(_DOCS.search(path))
+    return bool(re.search(_DOCS, path))
 
 
 def owner(path: str, manifest: str, paths: Container[str]) -> str:

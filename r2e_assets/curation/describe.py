@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from r2e_assets.context import Context
@@ -14,6 +15,7 @@ from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.evidence.fail_to_pass import written_lines
 from r2e_assets.evidence.real_changes import code_paths, inline_changes, test_paths
 from r2e_assets.languages import LANGUAGES
+from r2e_assets.languages.base import Definition
 from r2e_assets.languages.test_ids import TestIds
 from verifier.patch import Patch
 
@@ -27,7 +29,7 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     patch, code = Patch(context.mirror.diff(item.base, item.head)), code_paths(context, item)
     language = LANGUAGES[proof.language]
     before, after = (
-        {path: language.definitions(path, text) for path, text in context.tree(commit).texts(code).items()}
+        {path: _definitions(language.name, path, text) for path, text in context.tree(commit).texts(code).items()}
         for commit in (item.base, item.head)
     )
     new_tests = "\n".join(
@@ -39,6 +41,11 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     )
     names = test_names(language.test_ids, proof.tests.fail_to_pass, new_tests)
     return describe(context, item, patch, code, names, interface_section(before, after, new_tests))
+
+
+@lru_cache(maxsize=64)  # one change's result is often the next one's base
+def _definitions(language: str, path: str, text: str) -> dict[str, Definition]:
+    return LANGUAGES[language].definitions(path, text)
 
 
 def test_names(ids: TestIds, graded: Iterable[str], new_tests: str) -> set[str]:

@@ -48,8 +48,8 @@ def completed(setup: Setup, override: Override) -> Iterator[Setup]:
         env={**setup.recipe.env, **override.env},
     )
     tests = setup.tests.replace(
-        test_paths=PATHS.tests.pattern,
-        setting_paths=PATHS.settings.pattern,
+        test_paths=PATHS.tests,
+        setting_paths=PATHS.settings,
         protect=(*setup.tests.protect, *override.protect),
     )
     if not override.test:

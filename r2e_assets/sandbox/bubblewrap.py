@@ -27,7 +27,6 @@ INSTALL = "install it with `sudo apt-get install bubblewrap`"
 _CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _FROM_ETC = ("resolv.conf", "hosts", "ld.so.cache", "os-release", "protocols", "services")
 _ENV = {"HOME": "/tmp", "LANG": "C.UTF-8", "SSL_CERT_FILE": _CERTIFICATES}
-_MAX_FILE_KB = 4 << 20
 _SMALL_PACK_BYTES = 16 << 20
 _CHECK_TIMEOUT_SEC = 30
 
@@ -95,10 +94,11 @@ class Bubblewrap(Sandbox):
             if not self._overlays:
                 mounts = [self._copied(mount, copies) for mount in mounts]
             command = namespaces.command(self._bwrap, mounts, system.masks, search_paths, network)
-            command += server_command(f"ulimit -c 0 -f {_MAX_FILE_KB}")
+            command += server_command(system.quickest_python)
             connection = self._starter.start(command, copies.pop_all())
         # The recipe's values go through the session, since a command line is public.
-        return Session(connection, {**_ENV, **recipe.env, "PATH": search_paths["PATH"]})
+        env = {**_ENV, **recipe.env, "PATH": search_paths["PATH"], "R2E_PYTHON": system.quickest_python}
+        return Session(connection, env)
 
     def _build(self, environment: Environment) -> FolderImage:
         base_id, dependencies = self.base_id(environment.recipe), None

@@ -16,6 +16,7 @@ from r2e_assets.sandbox.session import server_command
 _MAX_TASKS = 4 * PROCESSES  # Docker's cap counts threads too
 # Docker writes no /etc/hosts for a container whose network is disabled, which starts quicker.
 _LOCALHOST = r"printf '127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n' >/etc/hosts"
+_WITH_LOCALHOST = ("bash", "-c", f'{_LOCALHOST}; exec "$@"', "bash")
 
 
 @contextmanager
@@ -44,7 +45,7 @@ class Container:
         with daemon_errors():
             self._id = api.create_container(
                 image,
-                entrypoint=server_command(_LOCALHOST if is_offline else ""),
+                entrypoint=[*(_WITH_LOCALHOST if is_offline else ()), *server_command()],
                 working_dir="/workspace",
                 stdin_open=True,
                 host_config=limits,

@@ -6,6 +6,7 @@ A message is a list of byte strings. Nothing inside the sandbox can signal proce
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`, a third of the start-up time
 import os
+import resource
 import select
 import stat
 import time
@@ -13,6 +14,7 @@ import time
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILES_BYTES = 256 << 20
 HEADER_BYTES = 8
+_MAX_FILE_BYTES = 4 << 30
 _CHUNK_BYTES = 1 << 20
 _REQUESTS, _REPLIES = 0, 1
 
@@ -43,6 +45,8 @@ class Server:
         self.outputs: dict[int, bytearray] = {}  # the pipes that some process still writes to
         self.statuses: dict[int, int | None] = {}  # of the command that is running, by its process id
         self.child_ended, notifier = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         _signal.signal(_signal.SIGCHLD, lambda *_: None)
         _signal.set_wakeup_fd(notifier, warn_on_full_buffer=False)

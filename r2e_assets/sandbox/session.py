@@ -46,9 +46,9 @@ class Connection(Protocol):
         """Ends the sandbox and waits for that. Returns what it said on standard error."""
 
 
-def server_command(prelude: str) -> list[str]:
-    """Returns the command of process 1. `prelude` is shell text that runs first."""
-    return ["bash", "-c", f'{prelude}\nexec python3 -ISBc "$0"', _SERVER_SOURCE]
+def server_command(python: str = "python3") -> list[str]:
+    """Returns the command of process 1."""
+    return [python, "-ISBc", _SERVER_SOURCE]
 
 
 class Session:

@@ -42,6 +42,7 @@ class System:
     masks: tuple[str, ...]  # folders to show as empty
     path: tuple[str, ...]
     library_path: tuple[str, ...]
+    quickest_python: str  # of any version, for the session's server and the verifier
 
 
 def system_for(home: Home, recipe: Recipe) -> System:
@@ -62,7 +63,8 @@ def system_for(home: Home, recipe: Recipe) -> System:
         masks += [f"{place}/{each.relative_to(python)}" for each in python.glob(f"lib*/python3*/{name}")]
     is_shared = "python" in places and any(python.glob("lib/libpython3*.so*"))
     path = (*(f"{each}/bin" for each in places.values()), "/opt/runtime", "/usr/bin", "/bin")
-    return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) if is_shared else ())
+    quickest_python = "/usr/bin/python3" if runtimes.prefix("python", "") == _USR else f"{place}/bin/python3"
+    return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) if is_shared else (), quickest_python)
 
 
 def _links(home: Home, recipe: Recipe, python: Path) -> Path:

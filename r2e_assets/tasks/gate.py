@@ -8,7 +8,7 @@ from r2e_assets.languages import ids_of
 from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment, Packs
 from r2e_assets.tasks.read import Task
-from r2e_assets.tasks.trial import run_trial
+from r2e_assets.tasks.trial import run_oracle_and_nop
 
 ORACLE, NOP, STEADY = "oracle", "nop", "steady_tests"
 _REASONS = {ORACLE: "oracle_below_one", NOP: "nop_above_zero", STEADY: "unstable_tests"}
@@ -22,7 +22,7 @@ def judge(
     An image that does not build raises BuildFailed, and a trial without a reward raises Fault. Neither is a verdict.
     """
     with sandbox.image(Environment.read(task.folder / "environment", packs)) as image:
-        oracle, nop = trials = [run_trial(image, task, agent) for agent in ("oracle", "nop")]
+        oracle, nop = trials = run_oracle_and_nop(image, task)
     for trial in trials:
         record(trial)
     if oracle.reward is None or nop.reward is None:

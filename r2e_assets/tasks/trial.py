@@ -5,11 +5,13 @@ import time
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import read_files
 from r2e_assets.core.records import Trial
 from r2e_assets.sandbox.base import Image
+from r2e_assets.sandbox.session import Session
 from r2e_assets.tasks.read import Task
 from verifier.patch import to_lf
 
@@ -24,19 +26,43 @@ _SCRIPTS = {
 }
 
 
+class _Work(NamedTuple):
+    agent: str
+    patch: bytes  # what the collect command took
+    note: str
+
+
 def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None) -> Trial:
     """Runs and grades one attempt. `agent` is nop, oracle, or patch to apply `patch`."""
-    solution = {}
+    with image.open() as session:
+        work = _work(session, task, agent, patch)
+    return _graded(image, task, work, env)
+
+
+def run_oracle_and_nop(image: Image, task: Task) -> tuple[Trial, Trial]:
+    """The two agents share a session, since the no-op leaves it as it was. Each has a verifier of its own."""
+    with image.open() as session:
+        nop, oracle = _work(session, task, "nop"), _work(session, task, "oracle")
+    return _graded(image, task, oracle), _graded(image, task, nop)
+
+
+def _work(session: Session, task: Task, agent: str, patch: bytes = b"") -> _Work:
     if agent != "nop":
         solution = read_files(task.folder / "solution") if agent == "oracle" else {"patch.diff": to_lf(patch)}
+        session.put(_below("/solution", solution))
     collect = [hook["command"] for hook in task.table("verifier").get("collect", [])]
-    script = "\n".join([f"{_SCRIPTS[agent]}; status=$?", *collect, "exit $status"])
-    worked, collected = image.run(script, _AGENT_TIMEOUT_SEC, _below("/solution", solution), results=_PATCH)
-    if worked.stopped:
-        raise Fault(f"the {agent} agent was stopped at the cap on {worked.stopped}")
+    script = "\n".join(["exec 2>&1", f"{_SCRIPTS[agent]}; status=$?", *collect, "exit $status"])
+    done = session.exec(script, _AGENT_TIMEOUT_SEC)
+    if done.stopped:
+        raise Fault(f"the {agent} agent was stopped at the cap on {done.stopped}")
+    note = f"the patch did not apply: {done.log.strip()}" if done.code else ""
+    return _Work(agent, session.get(_PATCH).get(_PATCH, b""), note)
+
+
+def _graded(image: Image, task: Task, work: _Work, env: Mapping[str, str] | None = None) -> Trial:
     seconds = task.table("verifier").get("timeout_sec", 600)
-    trial = grade(image, read_files(task.folder / "tests"), collected.get(_PATCH, b""), seconds, env)
-    return trial.replace(agent=agent, note=f"the patch did not apply: {worked.log.strip()}" if worked.code else "")
+    trial = grade(image, read_files(task.folder / "tests"), work.patch, seconds, env)
+    return trial.replace(agent=work.agent, note=work.note)
 
 
 def grade(

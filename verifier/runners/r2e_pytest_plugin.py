@@ -25,6 +25,7 @@ _UNWANTED = re.compile(
     r"--(sw|stepwise|randomly|force-sugar|black|flake8|flakes|isort|mypy|pep8|pycodestyle|pydocstyle|pylint|ruff)"
     r"(-(skip|format|ignore-missing-imports|dont-\S+)|-(seed|rcfile|error-types)=.*)?"
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's own 700, pytest's reports set one off every few tests
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
@@ -102,6 +103,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, Non
         kept.append(item)
     items[:] = kept
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()  # the launcher turned it off for start-up
 
 

@@ -23,7 +23,7 @@ fi
 
 grade='import gc, sys; gc.disable(); sys.path.append("/tests"); from verifier.main import main; main("{{ kind }}")'
 {% if kind == "diff" %}
-git diff-index --cached {{ diff_flags }} HEAD | python3 -ISBc "$grade"
+git diff-index --cached {{ diff_flags }} HEAD | "${R2E_PYTHON:-python3}" -ISBc "$grade"
 {% else %}
-exec python3 -ISBc "$grade"
+exec "${R2E_PYTHON:-python3}" -ISBc "$grade"
 {% endif %}
