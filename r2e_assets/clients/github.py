@@ -57,21 +57,21 @@ class GitHub:
         except (ValueError, TypeError):
             answer, errors = {}, []
         kinds = {str(error.get("type")) for error in errors}
-        said = " ".join(str((errors or [answer])[0].get("message", "")).split())[:200]
+        message = " ".join(str((errors or [answer])[0].get("message", "")).split())[:200]
         spent = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
         failed = status == 403 or bool(errors)
-        if status == 429 or kinds & {"RATE_LIMITED", "RATE_LIMIT"} or (failed and (spent or "rate limit" in said)):
+        if status == 429 or kinds & {"RATE_LIMITED", "RATE_LIMIT"} or (failed and (spent or "rate limit" in message)):
             raise rate_limited(headers)
         if status == 401:
             raise UserError(f"{self.name} refused the token: renew GITHUB_TOKEN or GH_TOKEN, or run `gh auth login`")
         if any(error.get("type") == "NOT_FOUND" and error.get("path") == ["repository"] for error in errors):
             raise UserError(f"{self.name} has no repository {self._project}, or the token may not read it")
-        if (status == 403 and said) or kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
-            raise UserError(f"the token may not read the pull requests and issues of {self._project}: {said}")
+        if (status == 403 and message) or kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:
+            raise UserError(f"the token may not read the pull requests and issues of {self._project}: {message}")
         if status == 404 or 300 <= status < 400:
             raise UserError(f"{self.name} has no GraphQL API (HTTP {status}): correct GITHUB_API_URL")
         if status in (502, 504) or errors:
-            raise self._too_heavy(said or f"HTTP {status}")
+            raise self._too_heavy(message or f"HTTP {status}")
         if status != 200 or not answer:
             raise Busy("its answer was not JSON" if status == 200 else f"HTTP {status}")
         return answer

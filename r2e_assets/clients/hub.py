@@ -55,7 +55,7 @@ class Hub:
         constants.HF_HUB_DISABLE_TELEMETRY = True  # it also keeps a file in the user's home
 
     def snapshot(self, revision: str | None = None) -> Snapshot | None:
-        """None if there is no such dataset, or none that we may see."""
+        """Returns None if there is no such dataset, or none that we may see."""
         with self._asking():
             try:
                 info = self._api.dataset_info(self.name, revision=revision, expand=["sha", "private"])
@@ -82,7 +82,7 @@ class Hub:
             self._api.create_repo(self.name, repo_type="dataset", private=private, exist_ok=True)
 
     def read(self, snapshot: Snapshot, path: str) -> bytes:
-        """One request and no cache: hf_hub_download would take two, and write outside the folder that was named."""
+        """Reads a file in one request. hf_hub_download would take two, and write outside the folder that was named."""
         url = f"{self.url}/resolve/{snapshot.commit}/{quote(path)}"
         with self._asking():
             response = hf.get_session().get(url, headers=build_hf_headers(token=self._token or False))
@@ -92,7 +92,7 @@ class Hub:
         return response.content
 
     def commit(self, parent: str, message: str, write: Mapping[str, bytes], delete: Iterable[str]) -> str:
-        """All of it or none, and none if the dataset has moved on from `parent`."""
+        """Commits all of it or none, and none if the dataset has moved on from `parent`."""
         with self._asking():
             operations: list[hf.CommitOperation] = [hf.CommitOperationDelete(path, is_folder=False) for path in delete]
             operations += [hf.CommitOperationAdd(path, data) for path, data in write.items()]
@@ -120,7 +120,7 @@ class Hub:
 
     def _explained(self, error: errors.HfHubHTTPError) -> Exception:
         status, headers = error.response.status_code, error.response.headers
-        said = " ".join((error.server_message or "").split())[:200] or f"HTTP {status}"
+        message = " ".join((error.server_message or "").split())[:200] or f"HTTP {status}"
         if status == 429:
             limit = parse_ratelimit_headers(headers)
             return rate_limited(
@@ -132,7 +132,7 @@ class Hub:
             return Busy(f"HTTP {status}")
         if status == 401:
             return UserError(f"{self.service} refused the token, or got none: set HF_TOKEN, or run `hf auth login`")
-        return UserError(f"{self.service} refused access to {self.name}: {said}")
+        return UserError(f"{self.service} refused access to {self.name}: {message}")
 
 
 class Moved(Busy):

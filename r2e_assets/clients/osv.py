@@ -46,7 +46,7 @@ def query(ecosystem: str, name: str) -> list[Vulnerability]:
 
 
 def read(path: Path, names: Collection[str]) -> list[Vulnerability]:
-    """From a file, a folder or a zip. A whole database is large, so only files that hold one of `names` are parsed."""
+    """Reads a file, a folder or a zip. A database is large, so only files that hold one of `names` are parsed."""
     import yaml
 
     wanted = re.compile("|".join(r"[-_.\\/]+".join(map(re.escape, re.split("[-_./]+", name))) for name in names), re.I)
@@ -85,7 +85,7 @@ def _files(path: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _records(data: Any, where: str) -> list[Vulnerability]:
-    """One record, a list of them, or an answer of the API."""
+    """Parses one record, a list of them, or an answer of the API."""
     if isinstance(data, dict) and data.keys() <= {"vulns", "next_page_token"}:
         data = data.get("vulns") or []
     try:

@@ -68,12 +68,12 @@ class Vulnerability(_Part):
         return {self.id, *self.aliases}
 
     def events(self, kind: str, in_git: bool) -> Iterator[str]:
-        """The commits, or else the versions, at which the flaw was `introduced` or `fixed`."""
+        """Yields the commits, or else the versions, at which the flaw was `introduced` or `fixed`."""
         ranges = (each for part in self.affected for each in part.ranges if (each.type.upper() == "GIT") == in_git)
         return (event[kind] for each in ranges for event in each.events if event.get(kind, "0") != "0")
 
     def rating(self) -> str:
-        """The highest that a CVSS vector or the database's own word gives."""
+        """Returns the highest rating that a CVSS vector or the database's own word gives."""
         import cvss
 
         words = [str(self.database_specific.severity).lower().replace("moderate", "medium")]

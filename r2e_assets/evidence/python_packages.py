@@ -40,10 +40,9 @@ def probe(bench: Bench, script: str, files: Mapping[str, bytes], seconds: int) -
 
 
 def _checked(context: Context[Any], item: SourceItem, module: Module, setup: Setup) -> Setup:
-    check = f"import sys; sys.path.insert(0, sys.argv[1]); import pytest, {module.package}"
-    script = f"python -c '{check}' \"/workspace/$(cat /probe/root)\" && touch /logs/result"
+    script = f"{module.import_check} && touch /logs/result"
     with shared_bench(context, item, setup) as bench:
-        probed = probe(bench, script, {"root": module.root.encode()}, _IMPORT_TIMEOUT_SEC)
+        probed = probe(bench, script, {}, _IMPORT_TIMEOUT_SEC)
     if probed.result is None:
         raise TryAnother(BROKEN, f"{module.package} cannot be imported", probed.log)
     return setup

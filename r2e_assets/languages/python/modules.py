@@ -1,6 +1,7 @@
 """Finds the modules of a Python repository that can be imported."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 from r2e_assets.core.records import Record
@@ -21,6 +22,12 @@ class Module(Record):
     @property
     def package(self) -> str:
         return self.name.partition(".")[0]
+
+    @property
+    def import_check(self) -> str:
+        """Returns a shell command that succeeds where the package and the test runner can both be imported."""
+        code = f"import sys; sys.path.insert(0, sys.argv[1]); import pytest, {self.package}"
+        return shlex.join(["python", "-c", code, f"/workspace/{self.root}"])
 
     @property
     def facts(self) -> dict[str, str]:

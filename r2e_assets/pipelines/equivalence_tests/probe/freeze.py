@@ -25,7 +25,7 @@ _ELSEWHERE = {"PYTHONHASHSEED": "1", "TZ": "XYZ-11", "HOME": "/nonexistent", "CO
 
 
 def forked(work: Callable[[], Iterator[Any]]) -> list[Any]:
-    """What `work` yields in a process of its own, until it ends, crashes or takes too long over one step."""
+    """Runs `work` in its own process. Returns what it yields until it ends, crashes or takes too long over a step."""
     reader, writer = os.pipe()
     if not (pid := os.fork()):
         try:
@@ -48,7 +48,7 @@ def forked(work: Callable[[], Iterator[Any]]) -> list[Any]:
 
 
 def observe(function: Any, call: str, is_recorded: bool) -> tuple[str, str]:
-    """The outcome, and why it cannot be used if it cannot."""
+    """Returns the outcome, and why it cannot be used if it cannot."""
     errors: list[Exception] = []
     touched = []
 
@@ -88,7 +88,7 @@ def _is_deliberate(error: Exception) -> bool:
 
 
 def killer(module: Any, name: str, mutant: str, frozen: dict[str, str]) -> str | None:
-    """The first call that tells the mutant from the original. Empty if none does, and None if it cannot be defined."""
+    """Returns the first call that tells the mutant apart: empty if none does, and None if it cannot be defined."""
 
     def work() -> Iterator[bool]:
         exec(f"from __future__ import annotations\n{mutant}", vars(module))

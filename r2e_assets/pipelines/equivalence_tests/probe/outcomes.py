@@ -29,7 +29,7 @@ def load(job: dict[str, Any]) -> Any:
 
 
 def evaluate(expression: str) -> Any:
-    """The modules that it names are imported for it."""
+    """Returns the expression's value, after importing the modules that it names."""
     tree, modules = ast.parse(expression, mode="eval"), {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
@@ -43,7 +43,7 @@ def arguments(call: str) -> Any:
 
 
 def outcome(function: Callable[..., Any], given: Any, errors: list[Exception]) -> str:
-    """Whatever is raised on the way is added to `errors`."""
+    """Makes one call and writes down its outcome. Whatever is raised on the way is added to `errors`."""
     args, kwargs = given
     mutable = [each for each in (*args, *kwargs.values()) if isinstance(each, (list, dict, set, bytearray, deque))]
     before = repr(mutable)
@@ -105,7 +105,7 @@ def _show(value: Any, errors: list[Exception], depth: int = 0) -> str:
 
 
 def main() -> None:
-    """From a job on standard input to its calls' outcomes on standard output."""
+    """Reads a job from standard input, and prints its calls' outcomes."""
     job, results = json.load(sys.stdin), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     function = getattr(load(job), job["function"])

@@ -30,7 +30,7 @@ random.seed(0)  # tests that draw their inputs then draw the same ones each time
 
 
 def instrument(job: dict[str, Any]) -> None:
-    """Edit the sandbox's throw-away copy of the source, so that each function is watched however it is imported."""
+    """Edits the sandbox's throw-away copy of the source, so that each function is watched however it is imported."""
     for function in sorted(job["functions"], key=lambda each: -each["end"]):
         with open(function["path"], "rb") as file:
             lines = file.read().splitlines(keepends=True)
@@ -64,7 +64,7 @@ def watch(function: Callable[..., Any], key: str) -> Callable[..., Any]:
 
 
 def source(value: Any) -> str:
-    """An expression that makes an equal value. Looking at the value never uses it up."""
+    """Returns an expression that makes an equal value. Looking at the value never uses it up."""
     kind = type(value)
     if value is None or kind in (bool, int, str, bytes, bytearray, complex, range, slice):
         return repr(value)
@@ -96,7 +96,7 @@ def source(value: Any) -> str:
 
 @functools.lru_cache(maxsize=None)
 def _lambda(code: Any) -> str:
-    """Only one that needs nothing from around it."""
+    """Returns the source of a lambda, if it needs nothing from around it."""
     text, nodes = _lambdas(code.co_filename)
     here = [node for node in nodes if node.lineno == code.co_firstlineno]
     if len(here) == 1:

@@ -1,4 +1,4 @@
-"""One pass for all functions: where their bodies have copies, and how the tests and the docstrings call them."""
+"""Finds, for all functions at once, where their bodies have copies and how tests and docstrings call them."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _DOCTESTS = "import doctest, json, sys, r2e_probe.outcomes as o; doctest.testmod
 
 
 def copies(functions: list[dict[str, Any]]) -> dict[str, str]:
-    """For each function whose body can be read elsewhere, a file that holds most of its lines, close together."""
+    """Maps each function whose body can be read elsewhere to a file that holds most of its lines, close together."""
     bodies, wanted, found = {}, defaultdict(list), {}
     for function in functions:
         with open(function["path"], "rb") as file:
@@ -46,7 +46,7 @@ def copies(functions: list[dict[str, Any]]) -> dict[str, str]:
 
 
 def _squeezed(line: bytes) -> bytes:
-    """Without spaces, comments, a doctest's prompt or a choice of quotes."""
+    """Returns the line without spaces, comments, a doctest's prompt or a choice of quotes."""
     return line.partition(b"#")[0].translate(None, b" \t").lstrip(b">.").replace(b"'", b'"')
 
 
@@ -68,7 +68,7 @@ def _files() -> Iterator[tuple[str, bytes]]:
 
 
 def _run(command: list[str], seconds: int) -> None:
-    """What was recorded before a time-out still counts."""
+    """Runs a command that records calls. What was recorded before a time-out still counts."""
     with subprocess.Popen(command, start_new_session=True) as process:
         try:
             process.wait(seconds)
