@@ -44,7 +44,7 @@ def test_add_a_repository_backfill_it_and_follow_a_reward_to_its_pr(tmp_path, ho
         launch.get_by_text("Launch runs to materialize").click()
         launch.get_by_text("Config", exact=True).click()
         launch.get_by_role("button", name="Add config").click()
-        page.locator(".CodeMirror").last.click()
+        page.get_by_role("dialog").filter(has_text="Config Editor").locator(".CodeMirror").click()
         page.keyboard.press("Control+A")
         page.keyboard.insert_text("ops: {raw_prs: {config: {sandbox: bubblewrap, options: {limit: 3}}}}")
         page.get_by_role("button", name="Save config").click()
