@@ -19,8 +19,8 @@ from r2e_assets.sandbox.environment import START_FOLDER, START_PATCH, Environmen
 from r2e_assets.sandbox.failures import setup_failure
 from r2e_assets.sandbox.layers import Layers
 from r2e_assets.sandbox.namespaces import Mount
-from r2e_assets.sandbox.session import Session, server_command
-from r2e_assets.sandbox.system import System, system_for
+from r2e_assets.sandbox.session import Session
+from r2e_assets.sandbox.system import SERVER, System, system_for
 from verifier.jail import NOBODY
 
 INSTALL = "install it with `sudo apt-get install bubblewrap`"
@@ -94,7 +94,7 @@ class Bubblewrap(Sandbox):
             if not self._overlays:
                 mounts = [self._copied(mount, copies) for mount in mounts]
             command = namespaces.command(self._bwrap, mounts, system.masks, search_paths, network)
-            command += server_command(system.quickest_python)
+            command += [system.quickest_python, "-ISB", SERVER]
             connection = self._starter.start(command, copies.pop_all())
         # The recipe's values go through the session, since a command line is public.
         env = {**_ENV, **recipe.env, "PATH": search_paths["PATH"], "R2E_PYTHON": system.quickest_python}

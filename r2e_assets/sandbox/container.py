@@ -11,7 +11,7 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 from r2e_assets.core.errors import Fault
 from r2e_assets.sandbox.base import MEMORY_MB, PROCESSES
 from r2e_assets.sandbox.server import MAX_OUTPUT_BYTES
-from r2e_assets.sandbox.session import server_command
+from r2e_assets.sandbox.session import SERVER_SOURCE
 
 _MAX_TASKS = 4 * PROCESSES  # Docker's cap counts threads too
 # Docker writes no /etc/hosts for a container whose network is disabled, which starts quicker.
@@ -45,7 +45,7 @@ class Container:
         with daemon_errors():
             self._id = api.create_container(
                 image,
-                entrypoint=[*(_WITH_LOCALHOST if is_offline else ()), *server_command()],
+                entrypoint=[*(_WITH_LOCALHOST if is_offline else ()), "python3", "-ISBc", SERVER_SOURCE],
                 working_dir="/workspace",
                 stdin_open=True,
                 host_config=limits,

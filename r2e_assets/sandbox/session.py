@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, Self
 from r2e_assets.core.errors import Fault
 from r2e_assets.sandbox import server
 
-_SERVER_SOURCE = Path(server.__file__).read_text()
+SERVER_SOURCE = Path(server.__file__).read_text()
 _MAX_REPLY_BYTES = 2 * server.MAX_FILES_BYTES
 _TRANSFER_SEC = 300
 _GRACE_SEC = 30  # the server stops a command at its time-out; past this the server itself is stuck
@@ -30,7 +30,7 @@ class Finished(NamedTuple):
 
 
 class Connection(Protocol):
-    """The streams of a sandbox's process 1, which runs `server_command`."""
+    """The streams of a sandbox's process 1, which runs server.py."""
 
     def send(self, data: bytes) -> None: ...
 
@@ -44,11 +44,6 @@ class Connection(Protocol):
 
     def close(self) -> str:
         """Ends the sandbox and waits for that. Returns what it said on standard error."""
-
-
-def server_command(python: str = "python3") -> list[str]:
-    """Returns the command of process 1."""
-    return [python, "-ISBc", _SERVER_SOURCE]
 
 
 class Session:

@@ -16,14 +16,17 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from r2e_assets.core import cache
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import digest
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe
-from r2e_assets.sandbox import runtimes
+from r2e_assets.sandbox import runtimes, server
 from r2e_assets.sandbox.namespaces import Mount
 from r2e_assets.sandbox.packages import COMPILERS, files_of
+from r2e_assets.sandbox.session import SERVER_SOURCE
 
+SERVER = "/opt/runtime/server.pyc"
 _USR, _HOST = Path("/usr"), "/usr/.host"
 _PROGRAMS = ("bin", "sbin")
 _LIBRARIES = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH') or 'none'}")
@@ -63,8 +66,24 @@ def system_for(home: Home, recipe: Recipe) -> System:
         masks += [f"{place}/{each.relative_to(python)}" for each in python.glob(f"lib*/python3*/{name}")]
     is_shared = "python" in places and any(python.glob("lib/libpython3*.so*"))
     path = (*(f"{each}/bin" for each in places.values()), "/opt/runtime", "/usr/bin", "/bin")
-    quickest_python = "/usr/bin/python3" if runtimes.prefix("python", "") == _USR else f"{place}/bin/python3"
+    has_system_python = runtimes.prefix("python", "") == _USR
+    mounts.append(("ro", _compiled_server(home, (_USR if has_system_python else python) / "bin/python3"), SERVER))
+    quickest_python = "/usr/bin/python3" if has_system_python else f"{place}/bin/python3"
     return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) if is_shared else (), quickest_python)
+
+
+def _compiled_server(home: Home, python: Path) -> Path:
+    """Returns the session server as this interpreter's bytecode. To compile it would be a fifth of each start."""
+    kept = home.cached("environments", f"server-{digest(SERVER_SOURCE, python, python.stat().st_mtime_ns)}")
+    file = home.new_scratch(in_memory=True) / "server.pyc"
+    if bytecode := cache.load(kept, str):
+        file.write_bytes(bytes.fromhex(bytecode))
+    else:
+        script = "import py_compile, sys; py_compile.compile(*sys.argv[1:], doraise=True)"
+        subprocess.run([python, "-ISc", script, server.__file__, file, SERVER], check=True)
+        cache.store(kept, file.read_bytes().hex())
+    file.chmod(0o644)
+    return file
 
 
 def _links(home: Home, recipe: Recipe, python: Path) -> Path:

@@ -34,6 +34,7 @@ _EARLIEST = date(2020, 7, 1)  # before this, pytest lacks what the canary needs
 _BACKENDS = ("setuptools", "wheel", "flit-core", "hatchling", "poetry-core", "editables")
 _BACKENDS_FROM = date(2023, 11, 1)  # older ones cannot make editable installs, or do not run on 3.12
 _NATIVE = (".c", ".cc", ".cpp", ".pyx")
+_CONFTESTS = ("conftest.py", "tests/conftest.py", "test/conftest.py")
 _PATH = ("/opt/env/bin", "/opt/r2e/project/bin")
 
 
@@ -92,7 +93,7 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     packages = sorted(
         {found[1] for path in source if (found := re.fullmatch(r"(?:src/|lib/)?(\w+)/__init__\.py", path))}
     )
-    values = {"installable": declared.installable, "pretend": pretend, "packages": packages}
+    values = {"installable": declared.installable, "pretend": pretend, "modules": _warmed(job.base, packages)}
     recipe = bare.replace(
         system_packages=(COMPILERS,) if native or "built-as-of" in lock else (),
         env={"DJANGO_SETTINGS_MODULE": declared.django_settings, **bare.env} if declared.django_settings else bare.env,
@@ -102,6 +103,13 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     )
     rebuild = render(__package__, "build.sh", **values, warm=False) if native else ""
     return Setup(recipe, _tests(job).replace(rebuild=f"(\n{rebuild})" if rebuild else ""))
+
+
+def _warmed(tree: Tree, packages: list[str]) -> list[str]:
+    """Returns the modules to compile in the image: the packages, and those of theirs that every test run loads."""
+    shared = "\n".join(tree.texts(path for path in _CONFTESTS if path in tree.sizes).values())
+    imported = re.findall(r"(?m)^(?:from|import) (\w+(?:\.\w+)+)", shared)
+    return [*packages, *sorted({name for name in imported if name.partition(".")[0] in packages})]
 
 
 def _from_override(job: Job, version: str) -> Setup:
