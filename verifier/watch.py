@@ -1,4 +1,4 @@
-"""Runs a command under caps on time, memory, process count and output. The host's sandbox measures with it too."""
+"""Runs a command under caps on time, memory, process count and output."""
 
 from __future__ import annotations
 

@@ -138,10 +138,13 @@ def locked(path: Path, how: int = fcntl.LOCK_EX) -> Iterator[None]:
     """Locks a file or a folder against other threads and processes. The kernel frees it when its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o666)
+    holder = os.getpid()
     try:
         fcntl.flock(descriptor, how)
         yield
     finally:
+        if os.getpid() == holder:  # or a process that was forked meanwhile would go on holding it
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
         os.close(descriptor)
 
 

@@ -5,7 +5,6 @@ import fcntl
 import os
 import shutil
 import tempfile
-import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -43,7 +42,6 @@ class Home:
         self.in_use = root / "locks" / "in-use"  # held shared by every process that has a scratch folder
         self.scratch_root = root / "scratch"
         self._scratch: dict[Path, Path] = {}
-        self._guard = threading.Lock()
 
     def lock(self, *name: str) -> AbstractContextManager[None]:
         return locked(self.root / "locks" / digest(name))
@@ -69,9 +67,8 @@ class Home:
         """
         roomy = in_memory and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _MEMORY_RESERVE
         parent = _MEMORY if roomy else self.scratch_root
-        with self._guard:
-            if parent not in self._scratch:
-                self._scratch[parent] = self._claim(parent)
+        if parent not in self._scratch:
+            self._scratch.setdefault(parent, self._claim(parent))
         folder = self._scratch[parent] / uuid.uuid4().hex[:12]
         folder.mkdir()
         folder.chmod(0o755)
@@ -98,5 +95,6 @@ class Home:
         held.enter_context(locked(new))
         folder = new.rename(parent / f"r2e-scratch-{uuid.uuid4().hex[:12]}")
         held.callback(remove_tree, folder)
-        atexit.register(held.close)
+        owner = os.getpid()
+        atexit.register(lambda: held.close() if os.getpid() == owner else None)
         return folder

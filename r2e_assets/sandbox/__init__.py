@@ -12,6 +12,8 @@ SANDBOXES = {"docker": "Docker", "bubblewrap": "Bubblewrap"}
 
 def open_sandbox(name: str, home: Home) -> Sandbox:
     """Raises UserError, with the remedy, when it cannot work on this machine."""
+    if name != "auto" and name not in SANDBOXES:
+        raise UserError(f"there is no sandbox {name!r}: choose from {', '.join(SANDBOXES)} and auto")
     if name != "auto":
         sandbox: Sandbox = getattr(import_module(f"{__name__}.{name}"), SANDBOXES[name])(home)
         return sandbox

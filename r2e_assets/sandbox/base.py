@@ -12,9 +12,6 @@ from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.session import Finished, Session
 
 BUILD_TIMEOUT_SEC = 1800
-# Above the verifier's own caps, so that it is the verifier that stops a patch, and a reward is written.
-MEMORY_MB = 6144
-PROCESSES = 2048
 _KEPT_PACK_BYTES = 256 << 20  # about 2 GB of images
 _IMAGE_OVERHEAD_BYTES = 256 << 10
 
@@ -73,6 +70,10 @@ class Sandbox(ABC):
     @abstractmethod
     def _build(self, environment: Environment) -> Image:
         """Raises BuildFailed or Fault."""
+
+    @abstractmethod
+    def lasting_image(self, environment: Environment) -> Image:
+        """Returns an image that stays in the cache, for every process, until `r2e clean`. It is built if need be."""
 
     @contextmanager
     def image(self, environment: Environment) -> Iterator[Image]:

@@ -37,6 +37,7 @@ class FolderImage(Image):
     environment: Environment
     base: Path  # holds workspace/ and r2e/
     dependencies: Path | None
+    is_cached: bool
 
     def open(self, network: bool = False) -> Session:
         session = self.sandbox.open(self.environment.recipe, _mounts(self.base, self.dependencies, "copy"), network)
@@ -51,7 +52,7 @@ class FolderImage(Image):
         return session
 
     def remove(self) -> None:
-        if not self.environment.start_files:
+        if not self.is_cached:
             remove_tree(self.base)
 
 
@@ -66,12 +67,13 @@ class Bubblewrap(Sandbox):
         self._overlays = b"--tmp-overlay" in subprocess.run([self._bwrap, "--help"], capture_output=True).stdout
         self._layers = Layers(home)
         self._systems: dict[object, System] = {}
-        self._starter = namespaces.Starter()
         self._etc = self._make_etc()
         try:
             with self.open(Recipe(), [("copy", self._etc, "/workspace")]) as session:
                 done = session.exec("git --version && bwrap --version", _CHECK_TIMEOUT_SEC)
         except Fault as fault:
+            if "Unknown option" in str(fault):
+                raise UserError(f"{self._bwrap} is too old: r2e needs bubblewrap 0.5 or newer") from None
             raise UserError(f"{fault} (bubblewrap needs unprivileged user namespaces; see docs/security.md)") from None
         if done.code:
             raise UserError("bubblewrap's sandbox sees only /usr, so git and bwrap must come from system packages")
@@ -90,39 +92,54 @@ class Bubblewrap(Sandbox):
             "PATH": ":".join([*recipe.path, *system.path]),
             "LD_LIBRARY_PATH": ":".join(system.library_path),
         }
+        on_disk = [] if self._overlays else [target for how, _, target in mounts if how == "copy"]
         with ExitStack() as copies:
             if not self._overlays:
                 mounts = [self._copied(mount, copies) for mount in mounts]
             command = namespaces.command(self._bwrap, mounts, system.masks, search_paths, network)
             command += [system.quickest_python, "-ISB", SERVER]
-            connection = self._starter.start(command, copies.pop_all())
+            connection = namespaces.start(command, copies.pop_all())
         # The recipe's values go through the session, since a command line is public.
         env = {**_ENV, **recipe.env, "PATH": search_paths["PATH"], "R2E_PYTHON": system.quickest_python}
-        return Session(connection, env)
+        return Session(connection, env, (*namespaces.MEMORY_FOLDERS, *system.masks), on_disk)
+
+    def lasting_image(self, environment: Environment) -> FolderImage:
+        dependencies = self._dependencies(environment)
+
+        def fill(folder: Path) -> None:
+            self._make_base(environment, dependencies, folder)
+            self._share_equal_files(folder)
+
+        key = f"base-{digest(environment.base_key, self.base_id(environment.recipe))}"
+        return FolderImage(self, environment, self._layers.get(key, fill), dependencies, is_cached=True)
 
     def _build(self, environment: Environment) -> FolderImage:
-        base_id, dependencies = self.base_id(environment.recipe), None
-        if "deps/install.sh" in environment.texts:
-            key = digest(environment.dependencies_key, base_id)
-            dependencies = self._layers.get(key, partial(self._install, environment))
         if environment.start_files:
-            key = f"base-{digest(environment.base_key, base_id)}"
-            base = self._layers.get(key, partial(self._make_base, environment, dependencies))
-        else:
-            is_small = sum(map(len, environment.packs().values())) < _SMALL_PACK_BYTES
-            base = self.home.new_scratch(in_memory=is_small and bool(environment.packs()))
-            try:
-                self._make_base(environment, dependencies, base)
-            except BaseException:
-                remove_tree(base)
-                raise
-        return FolderImage(self, environment, base, dependencies)
+            return self.lasting_image(environment)  # its siblings need the same base
+        dependencies = self._dependencies(environment)
+        is_small = sum(map(len, environment.packs().values())) < _SMALL_PACK_BYTES
+        base = self.home.new_scratch(in_memory=is_small and bool(environment.packs()))
+        try:
+            self._make_base(environment, dependencies, base)
+        except BaseException:
+            remove_tree(base)
+            raise
+        return FolderImage(self, environment, base, dependencies, is_cached=False)
+
+    def _dependencies(self, environment: Environment) -> Path | None:
+        if "deps/install.sh" not in environment.texts:
+            return None
+        key = digest(environment.dependencies_key, self.base_id(environment.recipe))
+        return self._layers.get(key, partial(self._install, environment))
+
+    def _share_equal_files(self, folder: Path) -> None:
+        share_equal_files(folder, self.home.cached("environments", "by-content"))
 
     def _install(self, environment: Environment, folder: Path) -> None:
         write_files(folder, {name: data for name, data in environment.texts.items() if name.startswith("deps/")})
         with self.open(environment.recipe, [("rw", folder, "/opt/env")], network=True) as session:
             _set_up(session, "bash /opt/env/deps/install.sh")
-        share_equal_files(folder, self.home.cached("environments", "by-content"))
+        self._share_equal_files(folder)
 
     def _make_base(self, environment: Environment, dependencies: Path | None, folder: Path) -> None:
         scripts = {name: environment.texts[name] for name in ("setup.sh", START_PATCH) if name in environment.texts}
@@ -158,7 +175,7 @@ class Bubblewrap(Sandbox):
         files = {name: path.read_bytes() for name, path in host.items() if path.is_file()}
         files["passwd"] = f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/nonexistent:/bin/sh\n".encode()
         files["group"] = f"root:x:0:\nnogroup:x:{NOBODY}:\n".encode()
-        folder = self.home.new_scratch(in_memory=True)
+        folder = self.home.new_scratch()
         write_files(folder, files)
         return folder
 

@@ -9,11 +9,10 @@ from docker.errors import DockerException
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from r2e_assets.core.errors import Fault
-from r2e_assets.sandbox.base import MEMORY_MB, PROCESSES
+from r2e_assets.sandbox.caps import MAX_TASKS, MEMORY_MB
 from r2e_assets.sandbox.server import MAX_OUTPUT_BYTES
 from r2e_assets.sandbox.session import SERVER_SOURCE
 
-_MAX_TASKS = 4 * PROCESSES  # Docker's cap counts threads too
 # Docker writes no /etc/hosts for a container whose network is disabled, which starts quicker.
 _LOCALHOST = r"printf '127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n' >/etc/hosts"
 _WITH_LOCALHOST = ("bash", "-c", f'{_LOCALHOST}; exec "$@"', "bash")
@@ -38,7 +37,7 @@ class Container:
             network_mode=network_mode,
             mem_limit=f"{MEMORY_MB}m",
             memswap_limit=f"{MEMORY_MB}m",
-            pids_limit=_MAX_TASKS,
+            pids_limit=MAX_TASKS,
             security_opt=["no-new-privileges"],
             log_config={"type": "none"},
         )
@@ -71,9 +70,6 @@ class Container:
                     return bytes(chunk)
                 self._errors = (self._errors + chunk)[-MAX_OUTPUT_BYTES:]
         return b""
-
-    def exceeded_cap(self) -> str:
-        return ""
 
     def kill(self) -> None:
         with suppress(DockerException, OSError):

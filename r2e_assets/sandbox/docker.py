@@ -15,7 +15,8 @@ from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.files import digest, is_locked
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe
-from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, MEMORY_MB, Image, Sandbox
+from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, Image, Sandbox
+from r2e_assets.sandbox.caps import MEMORY_MB
 from r2e_assets.sandbox.container import Container, daemon_errors
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.failures import BuildFailed, setup_failure
@@ -31,7 +32,8 @@ class TaggedImage(Image):
     tag: str
 
     def open(self, network: bool = False) -> Session:
-        return Session(Container(self.sandbox.api, self.tag, self.sandbox.online_mode if network else "none"))
+        container = Container(self.sandbox.api, self.tag, self.sandbox.online_mode if network else "none")
+        return Session(container, disk_folders=["/"])
 
     def remove(self) -> None:
         self.sandbox.remove_tag(self.tag)
@@ -73,33 +75,41 @@ class Docker(Sandbox):
         if not self.offers(recipe.runtime, recipe.version, recipe.image):
             raise Fault(f"Docker cannot get the base image {recipe.image}")
 
-    def _build(self, environment: Environment) -> TaggedImage:
-        self._require(environment.recipe)
-        self._build_shared(environment, environment.dependencies_key, "dependencies")
-        if environment.start_files:
-            self._build_shared(environment, environment.base_key, "base")
-        return TaggedImage(self, self._build_stage(environment, f"{self._prefix}{uuid.uuid4().hex}", None))
+    def lasting_image(self, environment: Environment) -> TaggedImage:
+        tag = f"{SHARED_IMAGES}:{digest(environment.key, self.base_id(environment.recipe))}"
+        with self.home.lock("image", tag), daemon_errors():
+            if not self._has(tag):
+                self._build_as(environment, tag)
+        return TaggedImage(self, tag)
 
-    def _build_shared(self, environment: Environment, key: str, stage: str) -> None:
+    def _build(self, environment: Environment) -> TaggedImage:
+        return TaggedImage(self, self._build_as(environment, f"{self._prefix}{uuid.uuid4().hex}"))
+
+    def _build_as(self, environment: Environment, tag: str) -> str:
+        self._require(environment.recipe)
+        for key, dockerfile in environment.shared_dockerfiles.items():
+            self._build_shared(environment, key, dockerfile)
+        return self._build_tag(environment.files, tag)
+
+    def _build_shared(self, environment: Environment, key: str, dockerfile: bytes) -> None:
         """Gives shared layers a tag of their own, so that they outlast each task's image. A run tries each once."""
-        with self._locks[f"{stage} {key}"]:
+        with self._locks[f"shared {key}"]:
             if key not in self._shared:
                 self._shared[key] = None
                 try:
-                    self._build_stage(environment, f"{SHARED_IMAGES}:{key}", stage)
+                    self._build_tag({**environment.files, "Dockerfile": dockerfile}, f"{SHARED_IMAGES}:{key}")
                 except (BuildFailed, Fault) as error:
                     self._shared[key] = error
         if failure := self._shared[key]:
             raise failure
 
-    def _build_stage(self, environment: Environment, tag: str, target: str | None) -> str:
+    def _build_tag(self, files: Mapping[str, bytes], tag: str) -> str:
         log = ""
         with daemon_errors():
             events = self.api.build(
-                fileobj=io.BytesIO(_tar(environment.files)),
+                fileobj=io.BytesIO(_tar(files)),
                 custom_context=True,
                 tag=tag,
-                target=target,
                 network_mode=self.online_mode,
                 rm=True,
                 forcerm=True,

@@ -17,11 +17,15 @@ from r2e_assets.core.templating import render
 from r2e_assets.git.mirror import Tree
 from r2e_assets.git.packs import is_pack, packs_of
 from r2e_assets.sandbox import runtimes
+from r2e_assets.sandbox.server import INIT_NAME
 
 START_FOLDER = "start/"
 START_PATCH = "start.patch"
 _RECIPE = "recipe.json"
 _FETCH = "fetch.sh"
+# Comments in the Dockerfile. Each begins a layer, and so ends the part that more tasks have in common.
+_BASE_COMMENT = "# The commit's tree, and its build."
+_START_COMMENT = "# This task's own start. Its siblings have all of the above in common."
 
 Packs = Callable[[], dict[str, bytes]]
 
@@ -49,12 +53,16 @@ class Environment:
             "tree": tree.id,
             "caches": runtimes.cache_patterns(),
             "fetches": bool(url),
+            "base_comment": _BASE_COMMENT,
+            "start_comment": _START_COMMENT,
+            "init": INIT_NAME,
             "shares_base": bool(start and start.clean_up is not None),
             "starts_before_build": bool(start and start.clean_up is None),
         }
         public_recipe = recipe.replace(files={}, install="", build="")
         texts = {
             "Dockerfile": render(__package__, "Dockerfile", **values),
+            "init.sh": render(__package__, "init.sh"),
             "setup.sh": render(__package__, "setup.sh", **values),
             _RECIPE: public_recipe.model_dump_json(indent=2, exclude_defaults=True),
             **{f"deps/{name}": text for name, text in recipe.files.items()},
@@ -74,7 +82,12 @@ class Environment:
     @classmethod
     def read(cls, folder: Path, from_mirror: Packs = dict) -> "Environment":
         """`from_mirror` spares the fetch of a task that ships no packs."""
-        files = read_files(folder)
+        return cls.of_files(read_files(folder), folder, from_mirror)
+
+    @classmethod
+    def of_files(cls, files: dict[str, bytes], folder: Path, from_mirror: Packs = dict) -> "Environment":
+        """Takes the files that were read from `folder`."""
+        files = dict(files)
         files.pop("docker-compose.yaml", None)
         if _RECIPE not in files:
             raise UserError(
@@ -92,6 +105,14 @@ class Environment:
     def start_files(self) -> dict[str, bytes]:
         """Returns the files of the start layer. Only a task that shares its base has any."""
         return {name: content for name, content in self.texts.items() if name.startswith(START_FOLDER)}
+
+    @property
+    def shared_dockerfiles(self) -> dict[str, bytes]:
+        """Returns, by key, each first part of the Dockerfile that other tasks have too."""
+        dockerfile = self.texts["Dockerfile"]
+        ends = {self.dependencies_key: _BASE_COMMENT, self.base_key: _START_COMMENT}
+        found = {key: dockerfile.find(f"\n{comment}\n".encode()) for key, comment in ends.items()}
+        return {key: dockerfile[:end] for key, end in found.items() if end > 0}
 
     @cached_property
     def recipe(self) -> Recipe:

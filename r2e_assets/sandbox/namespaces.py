@@ -2,29 +2,45 @@
 
 import os
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 
-from r2e_assets.sandbox.base import MEMORY_MB, PROCESSES
-from verifier import watch
 from verifier.jail import NOBODY
 
 Mount = tuple[str, Path, str]  # how ("ro", "rw" or "copy"), the host's path, the sandbox's path
+# The root's filesystem also holds /tmp and what is written to each "copy". That of /dev holds /dev/shm.
+MEMORY_FOLDERS = ("/", "/dev")
 _CHUNK_BYTES = 1 << 20
 _CLOSE_SEC = 10
 
 
-class Starter:
-    """Starts sandboxes from one thread that lasts, since the kernel ends a sandbox with the thread that started it."""
+def start(command: list[str], afterwards: ExitStack) -> "Process":
+    """Starts a sandbox from a thread that lasts, since the kernel ends a sandbox with the thread that started it."""
+    started: Future[Process] = Future()
+    _starter(os.getpid()).put((started, command, afterwards))
+    return started.result()
 
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1)
 
-    def start(self, command: list[str], afterwards: ExitStack) -> "Process":
-        return self._thread.submit(Process, command, afterwards).result()
+@cache
+def _starter(process: int) -> "SimpleQueue[tuple[Future[Process], list[str], ExitStack]]":
+    """Returns the thread's queue. A forked process needs a thread of its own."""
+    queue: SimpleQueue[tuple[Future[Process], list[str], ExitStack]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            started, command, afterwards = queue.get()
+            try:
+                started.set_result(Process(command, afterwards))
+            except Exception as error:
+                started.set_exception(error)
+
+    threading.Thread(target=serve, name="r2e-sandbox-starter", daemon=True).start()
+    return queue
 
 
 class Process:
@@ -32,7 +48,6 @@ class Process:
 
     def __init__(self, command: list[str], afterwards: ExitStack) -> None:
         self._afterwards = afterwards
-        self._older = watch.process_ids()
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env={"PATH": os.defpath}, umask=0o022
@@ -48,16 +63,12 @@ class Process:
         assert self._process.stdout
         return os.read(self._process.stdout.fileno(), _CHUNK_BYTES)
 
-    def exceeded_cap(self) -> str:
-        return watch.exceeded_cap(MEMORY_MB, PROCESSES, watch.descendants(self._process.pid, self._older))
-
     def kill(self) -> None:
         self._process.kill()
 
     def close(self) -> str:
         with self._afterwards:
             try:
-                # This closes the server's input, at which it ends.
                 errors = self._process.communicate(timeout=_CLOSE_SEC)[1]
             except subprocess.TimeoutExpired:
                 self.kill()
@@ -73,7 +84,7 @@ def command(
     words += [bwrap, "--unshare-all", "--as-pid-1", "--new-session", "--hostname", "localhost"]
     if network:
         words.append("--share-net")
-    words += ["--uid", str(NOBODY), "--gid", str(NOBODY), *_common(), "--size", str(MEMORY_MB << 20), "--tmpfs", "/tmp"]
+    words += ["--uid", str(NOBODY), "--gid", str(NOBODY), *_common(), "--perms", "1777", "--dir", "/tmp"]
     for how, source, target in mounts:
         if how == "copy":
             words += ["--overlay-src", str(source), "--tmp-overlay", target]

@@ -21,7 +21,7 @@ from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import digest
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe
-from r2e_assets.sandbox import runtimes, server
+from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.namespaces import Mount
 from r2e_assets.sandbox.packages import COMPILERS, files_of
 from r2e_assets.sandbox.session import SERVER_SOURCE
@@ -75,12 +75,13 @@ def system_for(home: Home, recipe: Recipe) -> System:
 def _compiled_server(home: Home, python: Path) -> Path:
     """Returns the session server as this interpreter's bytecode. To compile it would be a fifth of each start."""
     kept = home.cached("environments", f"server-{digest(SERVER_SOURCE, python, python.stat().st_mtime_ns)}")
-    file = home.new_scratch(in_memory=True) / "server.pyc"
+    file = home.new_scratch() / "server.pyc"
     if bytecode := cache.load(kept, str):
         file.write_bytes(bytes.fromhex(bytecode))
     else:
+        file.with_suffix(".py").write_text(SERVER_SOURCE)
         script = "import py_compile, sys; py_compile.compile(*sys.argv[1:], doraise=True)"
-        subprocess.run([python, "-ISc", script, server.__file__, file, SERVER], check=True)
+        subprocess.run([python, "-ISc", script, file.with_suffix(".py"), file, SERVER], check=True)
         cache.store(kept, file.read_bytes().hex())
     file.chmod(0o644)
     return file

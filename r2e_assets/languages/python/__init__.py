@@ -115,6 +115,7 @@ def _warmed(tree: Tree, packages: list[str]) -> list[str]:
 def _from_override(job: Job, version: str) -> Setup:
     """The override's commands install everything, for each task anew."""
     venv = f"python{version} -m venv --without-pip /opt/r2e/project && uv pip install -q pip pytest"
+    venv = render(__package__, "uv.sh") + venv
     recipe = _bare(job, version)
     env = {**recipe.env, "VIRTUAL_ENV": "/opt/r2e/project"}
     return Setup(recipe.replace(env=env, build=f"{venv}\n{job.override.install}"), _tests(job))
@@ -125,7 +126,7 @@ def _bare(job: Job, version: str) -> Recipe:
         version=version,
         image=_image(job, version),
         tools=f"pip install -q --no-cache-dir uv=={installed_version('uv')}",
-        env={"UV_NO_CACHE": "1", "UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never", **job.override.env},
+        env=job.override.env,
         path=_PATH,
     )
 

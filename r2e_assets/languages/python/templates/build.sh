@@ -1,3 +1,4 @@
+{% include "uv.sh" %}
 {% include "version.sh" %}
 {% if warm %}
 if [[ -d src && ! -e src/__init__.py ]]; then echo /workspace/src; else echo /workspace; fi >/opt/r2e/project/workspace.pth

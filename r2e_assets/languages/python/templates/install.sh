@@ -1,3 +1,4 @@
+{% include "uv.sh" %}
 python{{ version }} -m venv --without-pip /opt/env
 uv pip install -q --python /opt/env/bin/python --no-deps -r requirements.txt{% if day %} --exclude-newer {{ day }}T23:59:59Z{% endif +%}
 # With one time for all files, a package's bytecode is the same in every environment, and is stored once.

@@ -1,3 +1,4 @@
+{% include "uv.sh" %}
 {% include "version.sh" %}
 cd /tmp
 unset UV_NO_CACHE
