@@ -1,10 +1,11 @@
 """For trainers: the diff reward in process, by the same code as each task's verifier."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from r2e_assets.core.patch_text import problem_with, tidied
 from verifier import VerifierFault, diff_reward
+from verifier.patch import MAX_PATCH_BYTES
 
 __all__ = ["VerifierFault", "score", "score_batch"]
 
@@ -17,7 +18,13 @@ def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str
     `env` holds the R2E_W_* and judge settings. The process's own environment is not read, so no judge is called
     unless `env` configures one. Raises VerifierFault for a bad weight or an empty oracle.
     """
-    return diff_reward.score(_bytes(oracle), _bytes(predicted), instruction, env)
+    gold, guess = tidied(_bytes(oracle)), tidied(_bytes(predicted))
+    details = diff_reward.score(gold, guess, instruction, env)
+    if len(guess) > MAX_PATCH_BYTES:
+        return {**details, "patch_status": "too_large"}
+    if problem := problem_with(guess, details["components"]["format_valid"] == 1):
+        return {**details, "patch_status": "malformed", "patch_problem": problem}
+    return {**details, "patch_status": "ok" if guess.strip() else "empty"}
 
 
 def score_batch(
@@ -30,6 +37,8 @@ def score_batch(
 
     if threads == 1:
         return list(map(one, pairs))
+    from concurrent.futures import ThreadPoolExecutor  # it would add a third to the time of `r2e score`
+
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(one, pairs))
 

@@ -30,7 +30,7 @@ def main(kind: str) -> None:
     except VerifierFault as fault:
         sys.exit(f"verifier fault, no reward written: {fault}")
     if kind != "binary":
-        _write("reward-details.json", json.dumps(details))
+        _write("reward-details.json", json.dumps({**details, "patch_status": os.environ["R2E_PATCH_STATUS"]}))
     _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
     sys.stdout.flush()
     os._exit(0)  # tearing the interpreter down would take a tenth of the verifier's time

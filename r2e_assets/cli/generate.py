@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--out", default="", metavar="DIR", help="the dataset's folder (default: R2E_HOME/dataset)")
     parser.add_argument(
         "--network",
-        choices=["allowlist", "offline", "open"],
+        choices=["allowlist", "no-network", "offline", "open"],
         default="allowlist",
         type=str.lower,
         help="the tasks' network policy",

@@ -1,12 +1,14 @@
 """`r2e score`."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from r2e_assets.cli import flags
 from r2e_assets.core.errors import UserError
-from verifier.diff_reward import score
+from r2e_assets.core.patch_text import NO_LINE_NUMBERS, problem_with, tidied
+from r2e_assets.rewards import score
 from verifier.patch import MAX_PATCH_BYTES
 
 
@@ -22,5 +24,11 @@ def run(args: Namespace) -> int:
     if max(len(oracle), len(predicted)) > MAX_PATCH_BYTES:
         raise UserError(f"a patch may have at most {MAX_PATCH_BYTES >> 20} MB")
     instruction = args.instruction.read_text("utf-8-sig", errors="replace") if args.instruction else ""
-    print(json.dumps(score(oracle, predicted, instruction, flags.verifier_env(args)), indent=2))
+    for name, patch in ((args.oracle, oracle), (args.predicted, predicted)):
+        if problem_with(tidied(patch), is_valid=True) == NO_LINE_NUMBERS:
+            raise UserError(f"{name} cannot be scored, since {NO_LINE_NUMBERS}: make it with `git diff`")
+    details = score(oracle, predicted, instruction, flags.verifier_env(args))
+    if problem := details.get("patch_problem"):
+        print(f"{args.predicted} is not a well-formed patch: {problem}", file=sys.stderr)
+    print(json.dumps(details, indent=2))
     return 0

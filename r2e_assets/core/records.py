@@ -10,7 +10,7 @@ from r2e_assets.core.errors import Damaged
 
 ABSENT = "000000"  # git's mode for a path that one side of a change lacks
 
-Network = Literal["allowlist", "offline", "open"]
+Network = Literal["allowlist", "no-network", "offline", "open"]
 RewardKind = Literal["diff", "graded", "binary"]
 ImageName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w./:@-]*$")]
 Package = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9.+-]*$")]
@@ -172,6 +172,9 @@ class Trial(Record):
     error: str | None = None
     details: dict[str, Any] | None = None
     tests: dict[str, str] = Field(default_factory=dict)
+    model: str | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    patch: Bytes | None = None  # None for the oracle and the no-op, whose work the task itself shows
     note: str = ""
     log: str = ""
 

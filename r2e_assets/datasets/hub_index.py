@@ -62,7 +62,7 @@ class Index:
             TABLE: self._table(manifest, paths),
         }
         if CARD not in self._found or OUR_README.encode() in self._found[CARD]:
-            hub = {"name": name, "url": self._hub.url, "registry": registry, "visualiser": _VISUALISER + name}
+            hub = {"name": name, "visualiser": _VISUALISER + name}
             files[CARD] = render(__package__, CARD, manifest=manifest, mark=OUR_README, hub=hub).encode()
         changed = {path: data for path, data in files.items() if data != self._found.get(path)}
         self._found |= changed

@@ -1,8 +1,10 @@
 """The gate: the named checks that a task must pass before it is published."""
 
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from r2e_assets.core.errors import Fault
+from r2e_assets.core.files import digest, write_atomic
 from r2e_assets.core.records import Check, TestConfig, Trial, Verdict
 from r2e_assets.languages import ids_of
 from r2e_assets.sandbox.base import Sandbox
@@ -21,7 +23,8 @@ def judge(
 
     An image that does not build raises BuildFailed, and a trial without a reward raises Fault. Neither is a verdict.
     """
-    with sandbox.image(Environment.read(task.folder / "environment", packs)) as image:
+    environment = Environment.read(task.folder / "environment", packs)
+    with sandbox.image(environment) as image:
         oracle, nop = trials = run_oracle_and_nop(image, task)
     for trial in trials:
         record(trial)
@@ -30,7 +33,19 @@ def judge(
     checks = reward_checks(oracle.reward, nop.reward)
     if config := task.test_config:
         checks.append(steadiness_check(config, flaky))
+        if oracle.reward == 1:
+            leave_mark(gold_mark(sandbox, environment, task))
     return verdict_of(sandbox.name, checks, log=oracle.note + oracle.log if oracle.reward != 1 else nop.log)
+
+
+def gold_mark(sandbox: Sandbox, environment: Environment, task: Task) -> Path:
+    """Returns the file that exists once the task's gold patch has scored 1 in this sandbox, on this machine."""
+    key = digest(task.content_hash, sandbox.name, sandbox.base_id(environment.recipe))
+    return sandbox.home.cached("environments", f"gold-{key}")
+
+
+def leave_mark(mark: Path) -> None:
+    write_atomic(mark, "", durable=False)
 
 
 def reward_checks(oracle: float, nop: float) -> list[Check]:

@@ -40,6 +40,14 @@ class Task:
         return str(self.meta.get("content_hash", ""))
 
     @property
+    def agent_timeout_sec(self) -> float:
+        return float(self.table("agent").get("timeout_sec", 1800))
+
+    @property
+    def verifier_timeout_sec(self) -> float:
+        return float(self.table("verifier").get("timeout_sec", 600))
+
+    @property
     def test_config(self) -> TestConfig | None:
         """Returns its tests/config.json. A task that is graded by its diff has none."""
         path = self.folder / "tests/config.json"

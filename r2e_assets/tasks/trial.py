@@ -9,34 +9,35 @@ from typing import NamedTuple
 
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import read_files
+from r2e_assets.core.patch_text import apply_flags
 from r2e_assets.core.records import Trial
 from r2e_assets.sandbox.base import Image
-from r2e_assets.sandbox.session import Session
+from r2e_assets.sandbox.session import Finished, Session
 from r2e_assets.tasks.read import Task
-from verifier.patch import to_lf
+from r2e_assets.tasks.write import COLLECT_TIMEOUT_SEC
 
 LOG_CHARS = 20_000
 _PATCH = "/logs/artifacts/agent.patch"
 _RESULTS = "/logs/verifier"
 _AGENT_TIMEOUT_SEC = 600
-_SCRIPTS = {
-    "nop": "true",
-    "oracle": "bash /solution/solve.sh",
-    "patch": "[ ! -s /solution/patch.diff ] || git apply --whitespace=nowarn /solution/patch.diff",
-}
+
+
+class NotCollected(Fault):
+    """The collect command ran, and left no patch."""
 
 
 class _Work(NamedTuple):
     agent: str
     patch: bytes  # what the collect command took
-    note: str
+    note: str = ""
 
 
 def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None) -> Trial:
     """Runs and grades one attempt. `agent` is nop, oracle, or patch to apply `patch`."""
     with image.open() as session:
-        work = _work(session, task, agent, patch)
-    return _graded(image, task, work, env)
+        work = _patch(session, task, patch) if agent == "patch" else _work(session, task, agent)
+    trial = _graded(image, task, work, env)
+    return trial.replace(patch=work.patch) if agent == "patch" else trial
 
 
 def run_oracle_and_nop(image: Image, task: Task) -> tuple[Trial, Trial]:
@@ -46,22 +47,46 @@ def run_oracle_and_nop(image: Image, task: Task) -> tuple[Trial, Trial]:
     return _graded(image, task, oracle), _graded(image, task, nop)
 
 
-def _work(session: Session, task: Task, agent: str, patch: bytes = b"") -> _Work:
-    if agent != "nop":
-        solution = read_files(task.folder / "solution") if agent == "oracle" else {"patch.diff": to_lf(patch)}
-        session.put(_below("/solution", solution))
-    collect = [hook["command"] for hook in task.table("verifier").get("collect", [])]
-    script = "\n".join(["exec 2>&1", f"{_SCRIPTS[agent]}; status=$?", *collect, "exit $status"])
-    done = session.exec(script, _AGENT_TIMEOUT_SEC)
+def collect(session: Session, task: Task) -> bytes:
+    """Ends the agent's processes, and returns its work as the task's collect command takes it."""
+    session.end_processes()
+    done = Finished(0)
+    for hook in task.table("verifier").get("collect", []):
+        done = session.exec(f"exec 2>&1\n{hook['command']}", COLLECT_TIMEOUT_SEC)
+    patch = session.get(_PATCH).get(_PATCH) if session.is_open else None
+    if patch is None or done.code:
+        cause = f"it was stopped at the cap on {done.stopped}" if done.stopped else done.log.strip()[-LOG_CHARS:]
+        raise NotCollected(f"the agent's work could not be collected: {cause}")
+    return patch
+
+
+def _work(session: Session, task: Task, agent: str) -> _Work:
+    note = ""
+    if agent == "oracle":
+        session.put(_below("/solution", read_files(task.folder / "solution")))
+        note = _failure_of(session, "bash /solution/solve.sh")
+    return _Work(agent, collect(session, task), note)
+
+
+def _patch(session: Session, task: Task, patch: bytes) -> _Work:
+    """A patch that does not apply goes to the verifier as it is, so that the reward's details say so."""
+    if not patch.strip():
+        return _work(session, task, "patch")
+    session.put({"/tmp/given.patch": patch})
+    note = _failure_of(session, f"git apply --whitespace=nowarn {' '.join(apply_flags(patch))} /tmp/given.patch")
+    return _Work("patch", patch if note else collect(session, task), note)
+
+
+def _failure_of(session: Session, command: str) -> str:
+    """Runs a command that applies a patch. Returns what went wrong, or nothing."""
+    done = session.exec(command, _AGENT_TIMEOUT_SEC)
     if done.stopped:
-        raise Fault(f"the {agent} agent was stopped at the cap on {done.stopped}")
-    note = f"the patch did not apply: {done.log.strip()}" if done.code else ""
-    return _Work(agent, session.get(_PATCH).get(_PATCH, b""), note)
+        raise Fault(f"`{command}` was stopped at the cap on {done.stopped}")
+    return f"the patch did not apply: {done.log.strip()}" if done.code else ""
 
 
 def _graded(image: Image, task: Task, work: _Work, env: Mapping[str, str] | None = None) -> Trial:
-    seconds = task.table("verifier").get("timeout_sec", 600)
-    trial = grade(image, read_files(task.folder / "tests"), work.patch, seconds, env)
+    trial = grade(image, read_files(task.folder / "tests"), work.patch, task.verifier_timeout_sec, env)
     return trial.replace(agent=work.agent, note=work.note)
 
 

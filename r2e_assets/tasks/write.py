@@ -12,12 +12,16 @@ from r2e_assets.core.records import Network, RewardKind, TestConfig
 from r2e_assets.core.templating import render
 from r2e_assets.git.command import DIFF_FLAGS
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC
+from r2e_assets.sandbox.caps import DISK_MB, MEMORY_MB
 from r2e_assets.sandbox.environment import Environment
+from r2e_assets.sandbox.server import INIT_NAME
 from r2e_assets.tasks.identity import content_hash, harbor_digest, with_hash
 from verifier.patch import MAX_PATCH_BYTES
 
 AGENT_TIMEOUT_SEC = 1800
 GRADING_ALLOWANCE_SEC = 300
+COLLECT_TIMEOUT_SEC = 600
+CPUS = 2
 MODEL_HOSTS = [
     "api.anthropic.com",
     "api.deepseek.com",
@@ -29,6 +33,7 @@ MODEL_HOSTS = [
     "generativelanguage.googleapis.com",
     "openrouter.ai",
 ]
+_LARGE_FILE_BYTES = 1 << 20
 _DIFF_MODULES = ("patch.py", "similarity.py", "diff_reward.py", "judge.py")
 _SHARED_MODULES = ("__init__.py", "main.py", "paths.py")
 
@@ -97,22 +102,43 @@ def _verifier(runners: tuple[str, ...]) -> dict[str, bytes]:
 def _config(
     draft: Draft, kind: RewardKind, name: str, instruction: str, network: Network, metadata: dict[str, Any]
 ) -> bytes:
-    agent: dict[str, Any] = {"timeout_sec": AGENT_TIMEOUT_SEC}
-    verifier: dict[str, Any] = {
-        "timeout_sec": GRADING_ALLOWANCE_SEC + (draft.tests.timeout_sec if draft.tests else 0),
-        "environment_mode": "separate",
-        "collect": [{"command": render(__package__, "capture.sh", diff_flags=" ".join(DIFF_FLAGS))}],
-    }
-    if network == "allowlist":
-        agent |= {"network_mode": "allowlist", "allowed_hosts": MODEL_HOSTS}
-        # The diff verifier runs none of the agent's code, and must reach its judge.
-        verifier["network_mode"] = "public" if kind == "diff" else "no-network"
-    config = {
+    resources = {"cpus": CPUS, "memory_mb": MEMORY_MB, "storage_mb": DISK_MB}
+    environment = {"build_timeout_sec": BUILD_TIMEOUT_SEC, "workdir": "/workspace", **resources}
+    agent_policy, verifier_policy = _network_policies(network, kind)
+    config: dict[str, Any] = {
         "schema_version": "1.4",
         "task": {"name": name, "description": instruction.partition("\n")[0].lstrip("# ")},
         "metadata": metadata,
-        "agent": agent,
-        "verifier": verifier,
-        "environment": {"build_timeout_sec": BUILD_TIMEOUT_SEC, "workdir": "/workspace"},
+        "agent": {"timeout_sec": AGENT_TIMEOUT_SEC, **agent_policy},
+        "verifier": {
+            "timeout_sec": GRADING_ALLOWANCE_SEC + (draft.tests.timeout_sec if draft.tests else 0),
+            "environment_mode": "separate",
+            "collect": [{"command": _collect_command(), "timeout_sec": COLLECT_TIMEOUT_SEC}],
+            **verifier_policy,
+        },
+        # Harbor goes back to this policy before it collects the patch, so it may be no wider than the agent's.
+        "environment": {**environment, **agent_policy},
     }
+    if verifier_policy:
+        config["verifier"]["environment"] = {**environment, **verifier_policy}
+    if network == "offline":
+        config["environment"]["healthcheck"] = {"command": render(__package__, "no-network.sh"), "retries": 1}
     return tomli_w.dumps(config).encode()
+
+
+def _network_policies(network: Network, kind: RewardKind) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Returns the agent's policy and the verifier's. Neither changes after the start, which few back ends allow."""
+    closed = {"network_mode": "no-network"}
+    if network == "no-network":
+        return closed, closed
+    if network == "allowlist":
+        # The diff verifier runs none of the agent's code, and must reach its judge.
+        verifier = {"network_mode": "public"} if kind == "diff" else closed
+        return {"network_mode": "allowlist", "allowed_hosts": MODEL_HOSTS}, verifier
+    return {}, {}
+
+
+@cache
+def _collect_command() -> str:
+    sizes = {"large_bytes": _LARGE_FILE_BYTES, "new_files_bytes": MAX_PATCH_BYTES // 2}
+    return render(__package__, "capture.sh", diff_flags=" ".join(DIFF_FLAGS), init=INIT_NAME, **sizes)

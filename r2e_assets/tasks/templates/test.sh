@@ -11,15 +11,22 @@ export GIT_DIR=/opt/r2e/base.git GIT_WORK_TREE=/workspace GIT_CONFIG_GLOBAL=/dev
 
 # The patch is the agent's own data: it counts only if it applies, and a link could name the oracle.
 patch=/logs/artifacts/agent.patch
+export R2E_PATCH_STATUS=ok
 if [[ ! -e $patch && ! -L $patch ]]; then
-    git add -A --ignore-errors . # nothing was handed over, so the work is whatever is here
+    # Nothing was handed over. Either this runs where the agent worked, or the work was lost on the way.
+    git add -A --ignore-errors .
+    git diff-index --cached --quiet HEAD && { echo "verifier fault, no reward written: $patch never arrived"; exit 1; }
 elif [[ -L $patch || -L /logs/artifacts || ! -f $patch ]]; then
-    echo 'verifier: the patch is not a plain file, and counts as no change'
-elif [[ -s $patch ]]; then
-    (($(stat -c %s $patch) <= {{ max_patch_bytes }})) &&
-        (ulimit -v 4000000 -t 60 && exec git apply --cached --whitespace=nowarn $patch) ||
-        echo 'verifier: the patch is too large or does not apply, and counts as no change'
+    R2E_PATCH_STATUS=not_a_file
+elif [[ ! -s $patch ]]; then
+    R2E_PATCH_STATUS=empty
+elif (($(stat -c %s $patch) > {{ max_patch_bytes }})); then
+    R2E_PATCH_STATUS=too_large
+elif ! (ulimit -v 4000000 -t 60 && exec git apply --cached --whitespace=nowarn $patch); then
+    # Where the agent's own container is graded, the collect command has put the patch in the index already.
+    git diff-index --cached --quiet HEAD && R2E_PATCH_STATUS=does_not_apply
 fi
+[[ $R2E_PATCH_STATUS == @(ok|empty) ]] || echo "verifier: the patch counts as no change ($R2E_PATCH_STATUS)"
 
 grade='import gc, sys; gc.disable(); sys.path.append("/tests"); from verifier.main import main; main("{{ kind }}")'
 {% if kind == "diff" %}
