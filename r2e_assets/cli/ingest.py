@@ -16,6 +16,9 @@ _COUNTS = {
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="HARBOR_JOB_DIR")
+    parser.add_argument(
+        "--label", action="append", default=[], type=flags.key_value, metavar="KEY=VALUE", help="for each new trial"
+    )
     flags.add_json(parser)
 
 
@@ -24,7 +27,7 @@ def run(args: Namespace) -> int:
     from r2e_assets.warehouse.ingest import ingest
     from r2e_assets.warehouse.views import refresh_database
 
-    counts = ingest(open_home(), args.job)
+    counts = ingest(open_home(), args.job, dict(args.label))
     refresh_database(open_home())
     if args.json:
         print(json.dumps({name: counts[name] for name in _COUNTS}))

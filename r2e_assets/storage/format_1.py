@@ -90,13 +90,17 @@ def _verdicts_to_ledger(home: Home) -> None:
 
 
 def _files_to_segments(home: Home) -> None:
-    """A partition's one file becomes its first segment. Spooled rows may be in that already, so they go there."""
+    """A partition's one file becomes its first segment, with the new columns. Spooled rows may be in it already."""
     for table in (TASK_REVISIONS, TRIALS, TEST_RUNS, MODEL_CALLS):
         for path in stored_files(home, table):
             if path.stem.count("+") == 1:
                 rows = _rows_named(home, path.stem)
                 rows.claim(table, 0)
-                path.rename(rows.segment(table, 0))
+                with parquet.naming_damage([path]):
+                    widened = f"({parquet.no_rows(table)}) UNION ALL BY NAME {parquet.select_parquet([path])}"
+                    parquet.write_parquet(home, widened, rows.segment(table, 0))
+                path.unlink()
+        (home.warehouse / table.name / "empty.parquet").unlink(missing_ok=True)  # it has the old columns
     for rows in spooling_partitions(home):
         rows.flush()
 

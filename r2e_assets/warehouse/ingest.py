@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -19,17 +19,19 @@ from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views
 from r2e_assets.warehouse.parquet import Row
-from r2e_assets.warehouse.rows import detail_columns, record_revision, test_run_row, well_typed
+from r2e_assets.warehouse.rows import detail_columns, patch_columns, record_revision, test_run_row, well_typed
 from r2e_assets.warehouse.store import Rows, spooling_partitions
 from r2e_assets.warehouse.tables import TEST_RUNS, TRIALS
 
 UNKNOWN = "unknown"
 _MAX_FILE_BYTES = 64 << 20
 _BATCH = 2000
+_PATCH = "artifacts/logs/artifacts/agent.patch"
+_KNOWN_WORK = ("oracle", "nop")  # the task itself shows their patches
 _TASK_COLUMNS = "repo, pipeline, task_id, content_hash, environment_version"
 
 
-def ingest(home: Home, job: Path) -> Counter[str]:
+def ingest(home: Home, job: Path, labels: Mapping[str, str] | None = None) -> Counter[str]:
     """Counts the trials that were `new`, `known` already, `unfinished`, and `foreign` to our tasks."""
     folders = list(_trial_folders(job, depth=2))
     if not folders:
@@ -50,7 +52,7 @@ def ingest(home: Home, job: Path) -> Counter[str]:
                 batch = folders[start : start + _BATCH]
                 trials = [trial for folder in batch if (trial := _read_trial(folder, identify))]
                 new = _not_stored(warehouse, trials)
-                _add(home, new)
+                _add(home, new, labels or {})
                 counts.update(new=len(new), known=len(trials) - len(new), unfinished=len(batch) - len(trials))
                 counts.update(foreign=sum(not trial.row["content_hash"] for trial in trials))
     return counts
@@ -69,7 +71,8 @@ def _read_trial(folder: str, identify: Callable[[str, str, str], Row]) -> _Trial
         return None
     digest = value_at(_json(f"{folder}/lock.json"), "task", "digest")
     task = identify(str(digest or ""), str(value_at(result, "task_id", "path") or ""), str(result.get("task_name")))
-    row = {**_trial_row(folder, result), "task_id": task["task_id"], "content_hash": task.get("content_hash")}
+    row = _trial_row(folder, result, is_ours=bool(task.get("content_hash")))
+    row |= {"task_id": task["task_id"], "content_hash": task.get("content_hash")}
     return _Trial(folder, task, row)
 
 
@@ -80,22 +83,23 @@ def _not_stored(warehouse: views.Warehouse, trials: list[_Trial]) -> list[_Trial
     return [trial for trial_id, trial in by_id.items() if trial_id not in known]
 
 
-def _add(home: Home, trials: list[_Trial]) -> None:
+def _add(home: Home, trials: list[_Trial], labels: Mapping[str, str]) -> None:
     by_partition: defaultdict[tuple[str, str], list[_Trial]] = defaultdict(list)
     for trial in trials:
         by_partition[trial.task["repo"], trial.task["pipeline"]].append(trial)
     for (repo, pipeline), own in by_partition.items():
         rows = Rows(home, repo, pipeline)
-        rows.add(TRIALS, (trial.row for trial in own))
+        rows.add(TRIALS, ({**trial.row, "labels": labels} for trial in own))
         rows.add(TEST_RUNS, filter(None, map(_test_run, own)))
         rows.flush()
 
 
 def _test_run(trial: _Trial) -> Row | None:
-    if not (tests := _json(f"{trial.folder}/verifier/test-outcomes.json")):
+    if trial.row["reward"] is None or not (tests := _json(f"{trial.folder}/verifier/test-outcomes.json")):
         return None
     row, environment = trial.row, trial.task.get("environment_version", "")
-    return test_run_row(row["trial_id"], row["task_id"], environment, row["agent"], row["started_at"], tests)
+    run = test_run_row(row["trial_id"], row["task_id"], environment, row["agent"], row["started_at"], tests)
+    return {**run, "patch_hash": row.get("patch_hash")}
 
 
 def _trial_folders(folder: Path, depth: int) -> Iterator[str]:
@@ -126,18 +130,24 @@ def _from_folder(home: Home, path: Path, digest: str, name: str) -> Row:
     return found
 
 
-def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
+def _trial_row(folder: str, result: dict[str, Any], is_ours: bool) -> dict[str, Any]:
     rewards = value_at(result, "verifier_result", "rewards")
     rewards = rewards if isinstance(rewards, dict) else {}
     reward = rewards.get("reward", next(iter(rewards.values())) if len(rewards) == 1 else None)
     if not isinstance(reward, int | float) or not math.isfinite(reward) or result.get("reward_valid") is False:
         reward = None
     failure = [value_at(result, "exception_info", key) for key in ("exception_type", "exception_message")]
+    agent, patch_file = str(value_at(result, "agent_info", "name") or UNKNOWN), f"{folder}/{_PATCH}"
+    has_patch = os.path.lexists(patch_file)
+    if reward is not None and _was_lost(folder, result, is_patch_missing=is_ours and not has_patch):
+        reward, failure = None, ["the agent's work never reached the verifier"]
+    patch = _read(patch_file) if has_patch and not os.path.islink(patch_file) and agent not in _KNOWN_WORK else None
     started, finished = _time(result.get("started_at")), _time(result.get("finished_at"))
     described = {
         "model": value_at(result, "agent_info", "model_info", "name"),
         "run_id": value_at(result, "config", "job_id"),
-        "sandbox": value_at(result, "config", "environment", "type"),
+        "sandbox": value_at(result, "config", "environment", "import_path")
+        or value_at(result, "config", "environment", "type"),
         "cost_usd": value_at(result, "agent_result", "cost_usd"),
         "input_tokens": value_at(result, "agent_result", "n_input_tokens"),
         "output_tokens": value_at(result, "agent_result", "n_output_tokens"),
@@ -147,7 +157,8 @@ def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
         **(detail_columns(_details(f"{folder}/verifier")) if reward is not None else {}),
         "trial_id": str(result["id"]),
         "origin": "harbor",
-        "agent": str(value_at(result, "agent_info", "name") or UNKNOWN),
+        "agent": agent,
+        **patch_columns(patch),
         "reward": reward,
         "error": None
         if reward is not None
@@ -155,6 +166,18 @@ def _trial_row(folder: str, result: dict[str, Any]) -> dict[str, Any]:
         "started_at": started,
         "seconds": (finished - started).total_seconds() if started and finished else None,
     }
+
+
+def _was_lost(folder: str, result: dict[str, Any], is_patch_missing: bool) -> bool:
+    """Tells whether Harbor failed to hand the agent's work to a separate verifier. It grades such a trial anyway."""
+    if result.get("verifier_environment_mode") == "shared":
+        return False
+    try:
+        entries = json.loads(_read(f"{folder}/artifacts/manifest.json"))
+        statuses = [entry["status"] for entry in entries if entry["source"] == "/logs/artifacts"]
+    except (ValueError, TypeError, KeyError):
+        return False
+    return "failed" in statuses or (bool(statuses) and is_patch_missing)
 
 
 def _details(folder: str) -> dict[str, Any]:

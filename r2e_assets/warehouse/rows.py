@@ -1,10 +1,12 @@
 """Turns task revisions, trials and test runs into warehouse rows."""
 
+import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from r2e_assets.core.files import read_files
+from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe, Trial
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
@@ -12,6 +14,7 @@ from r2e_assets.warehouse.parquet import Row
 from r2e_assets.warehouse.store import Rows
 from r2e_assets.warehouse.tables import DETAILS, DIFF_COMPONENTS, TASK_REVISIONS, TEST_RUNS, TRIALS
 
+MAX_STORED_PATCH_BYTES = 2 << 20
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "BOOLEAN": (bool,),
     "BIGINT": (int,),
@@ -22,10 +25,15 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
 
 
 def record_revision(rows: Rows, task: Task, files: Mapping[str, bytes] | None = None, **more: Any) -> None:
-    """Reads the row from the task's files, so that a pulled task has one too. `more` is what only its builder knows."""
-    files, meta = files or read_files(task.folder), task.meta
+    """`more` is what only the task's builder knows."""
+    rows.add(TASK_REVISIONS, [{**revision_row(task, files or read_files(task.folder)), **more}])
+
+
+def revision_row(task: Task, files: Mapping[str, bytes]) -> Row:
+    """Reads the row from the task's files, so that a pulled task has one too."""
+    meta = task.meta
     recipe = Recipe.model_validate_json(files["environment/recipe.json"])
-    row = {
+    return {
         **{
             name: meta[name]
             for name in (
@@ -55,22 +63,40 @@ def record_revision(rows: Rows, task: Task, files: Mapping[str, bytes] | None = 
         "runtime": f"{recipe.runtime} {recipe.version}".strip(),
         "unstable_tests": meta[meta["pipeline"]].get("unstable_tests"),
     }
-    rows.add(TASK_REVISIONS, [{**row, **more}])
 
 
-def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str = "") -> None:
-    row = trial.model_dump(include={"agent", "sandbox", "reward", "error", "seconds", "started_at"})
+def store_trial(home: Home, task: Task, revision: Row | None, trial: Trial, origin: str) -> None:
+    """Records one trial, with its task's row unless the task was edited, and makes them visible."""
+    rows = Rows(home, task.meta["repo"], task.meta["pipeline"])
+    if revision:
+        rows.add(TASK_REVISIONS, [revision])
+    record_trial(rows, task, trial, origin, is_intact=bool(revision))
+    rows.flush()
+
+
+def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str = "", is_intact: bool = True) -> None:
+    """The trial of an edited task gets no content hash, since its reward says nothing about that revision."""
+    row = trial.model_dump(include={"agent", "model", "labels", "sandbox", "reward", "error", "seconds", "started_at"})
     row |= {
         "trial_id": trial.id,
         "task_id": task.id,
-        "content_hash": task.content_hash,
+        "content_hash": task.content_hash if is_intact else None,
         "origin": origin,
         "run_id": run_id,
+        **patch_columns(trial.patch),
     }
     rows.add(TRIALS, [{**row, **detail_columns(trial.details)}])
-    if trial.tests:
+    if trial.tests and is_intact:
         environment = task.meta.get("environment_version", "")
-        rows.add(TEST_RUNS, [test_run_row(trial.id, task.id, environment, trial.agent, trial.started_at, trial.tests)])
+        run = test_run_row(trial.id, task.id, environment, trial.agent, trial.started_at, trial.tests)
+        rows.add(TEST_RUNS, [{**run, "patch_hash": row.get("patch_hash")}])
+
+
+def patch_columns(patch: bytes | None) -> Row:
+    if patch is None:
+        return {}
+    text = patch.decode(errors="replace") if len(patch) <= MAX_STORED_PATCH_BYTES else None
+    return {"patch": text, "patch_hash": hashlib.sha256(patch).hexdigest()}
 
 
 def detail_columns(details: Mapping[str, Any] | None) -> Row:

@@ -13,6 +13,7 @@ DETAILS = {
     **dict.fromkeys(("regressions", "untracked_failed"), _LIST),
     **dict.fromkeys(("untracked_failed_count", "tests_parsed", "exit_code"), _INT),
     **dict.fromkeys(("parse_status", "runner", "judge_model", "judge_endpoint", "judge_status"), _TEXT),
+    "patch_status": _TEXT,
 }
 
 
@@ -83,6 +84,8 @@ TRIALS = Table(
         **DETAILS,
         **dict.fromkeys((*DIFF_COMPONENTS, *(f"weight_{name}" for name in DIFF_COMPONENTS)), _REAL),
         "details": "JSON",
+        **_texts("patch", "patch_hash"),
+        "labels": "MAP(VARCHAR, VARCHAR)",
     },
 )
 TEST_RUNS = Table(
@@ -90,7 +93,7 @@ TEST_RUNS = Table(
     "filtered_candidates",
     "test_run_id",
     {
-        **_texts("test_run_id", "task_id", "environment_version", "phase"),
+        **_texts("test_run_id", "task_id", "environment_version", "phase", "patch_hash"),
         "started_at": _TIME,
         "passed": _LIST,
         "not_passed": "STRUCT(test VARCHAR, outcome VARCHAR)[]",
