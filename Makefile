@@ -18,7 +18,7 @@ lint: .venv/lint.stamp
 	.venv/bin/lint-imports
 
 lock: $(UV)
-	$(UV) pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --no-header -o constraints.txt
+	$(UV) pip compile -q pyproject.toml --extra test --extra lint --universal --python-version 3.11 --no-annotate --no-header -o constraints.txt
 
 # uv makes the environment, since some systems ship Python without venv.
 $(UV):

@@ -4,7 +4,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth")
+SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth", "rollouts", "agreement")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints one line for each figure.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")

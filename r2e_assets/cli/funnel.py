@@ -1,12 +1,12 @@
 """What `generate` says when it ends."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field
 
+from r2e_assets.cli import hints
 from r2e_assets.core.records import Record
 from r2e_assets.datasets.projection import Move
 from r2e_assets.stages.results import Summary
@@ -63,8 +63,8 @@ def show(results: Sequence[Funnel], folder: Path, published: int, hub_url: str) 
     ):
         print(f"The {pushed} of this run's repositories and pipelines are at {hub_url} too")
     if any(result.verified for result in results):
-        print(f"\nNext:\n  harbor run -p {shlex.quote(str(folder))} -a oracle")
-        print("  r2e query 'SELECT * FROM funnel'\n  r2e ui")
+        commands = [*hints.run_tasks(folder), hints.r2e("query", "SELECT * FROM funnel"), hints.r2e("ui")]
+        print("\nNext:", *commands, sep="\n  ")
     elif any(result.examined for result in results):
         print(f"Next, to see why each was dropped:\n  {_WHY}")
 

@@ -1,11 +1,10 @@
 """`r2e pull`."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from r2e_assets.cli import flags
+from r2e_assets.cli import flags, hints
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,5 +29,5 @@ def run(args: Namespace) -> int:
         print(f"It also holds {pulled.others} tasks that the dataset does not list")
     if not pulled.verified:
         print("r2e did not write this dataset, so its tasks come without verdicts")
-    print(f"\nNext:\n  harbor run -p {shlex.quote(str(args.folder))} -a oracle")
+    print("\nNext:", *hints.run_tasks(args.folder), sep="\n  ")
     return 0

@@ -54,7 +54,8 @@ def test_a_backfill_goes_on_past_failures_and_says_so(tmp_path):
     assert "does not apply: no toolchain fits" in done.stdout
     assert "      2 examined\n     -1 root_commit\n      1 verified" in done.stdout
     assert "2 verified tasks are in" in done.stdout
-    assert "harbor run -p" in done.stdout
+    suggested = done.stdout.partition("Next:\n")[2].splitlines()[0]
+    assert json.loads(subprocess.check_output(suggested, shell=True))["reward"] == 1
 
 
 def test_a_run_that_yields_nothing_says_why(tmp_path):

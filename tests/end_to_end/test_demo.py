@@ -1,6 +1,7 @@
 """The smoke subset: the sample repository through all six assets, and then through real Harbor."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,16 +10,10 @@ import dagster as dg
 import pytest
 
 from r2e_assets.core.stage_records import STAGES
-from tests.support.drive import cli, generate, harbor, need, sql
+from tests.support.drive import cli, generate, harbor, harbor_python, need, need_beside_harbor, sql
 from tests.support.repos import calc_repo
 
 pytestmark = pytest.mark.xdist_group("demo")
-
-
-@pytest.fixture(scope="module")
-def demo(new_home):
-    with new_home() as home:
-        return home, json.loads(cli("demo", "--json").stdout)
 
 
 def test_the_demo_verifies_tasks_of_three_pipelines(demo):
@@ -80,6 +75,18 @@ def test_real_harbor_agrees_and_its_jobs_join_our_tasks(demo, tmp_path):
     assert [tuple(row.values()) for row in rows] == [("5", 0, None), ("5", 1, None), ("6", 0, False), ("6", 1, True)]
 
 
+def test_the_demo_s_next_commands_work_where_harbor_is_beside_r2e(demo, tmp_path):
+    need_beside_harbor("r2e_assets")
+    script = (
+        "import sys, pathlib; from r2e_assets.cli import hints; print(hints.run_tasks(pathlib.Path(sys.argv[1]))[1])"
+    )
+    command = subprocess.check_output([harbor_python(), "-c", script, demo[1]["out"]], text=True)
+    env = {**os.environ, "R2E_HOME": str(demo[0].root)}
+    subprocess.run(command, shell=True, cwd=tmp_path, env=env, check=True, capture_output=True)
+    results = [json.loads(path.read_text()) for path in tmp_path.glob("jobs/*/*/result.json")]
+    assert [each["verifier_result"]["rewards"]["reward"] for each in results] == [1] * 10
+
+
 def test_harbor_lint_is_clean(demo):
     need("harbor")
     done = subprocess.run(["harbor", "lint", *Path(demo[1]["out"]).glob("local__*")], capture_output=True, text=True)
@@ -97,11 +104,11 @@ config = Task(sys.argv[1]).config
 print(*(each.network_mode.value for each in (config.environment, config.agent, config.verifier)),
     *config.agent.allowed_hosts)
 """
-    python = Path(shutil.which("harbor")).resolve().with_name("python")
+    python = harbor_python()
     *modes, hosts = subprocess.run([python, "-c", code, task], capture_output=True, text=True, check=True).stdout.split(
         " ", 3
     )
-    assert modes == ["public", "allowlist", verifier]
+    assert modes == ["allowlist", "allowlist", verifier]
     assert "api.anthropic.com" in hosts
     assert not [each for each in ("github", "pypi", "huggingface", "*") if each in hosts]
     assert not (task / "environment/docker-compose.yaml").exists()

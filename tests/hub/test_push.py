@@ -80,6 +80,7 @@ def test_the_index_is_written_last_and_describes_the_tasks(hub, built, folder, t
         "bubblewrap",
     ):
         assert said in card
+    assert "--repo" not in card  # the Hub does not serve the partial clone that Harbor would make
 
 
 def test_only_what_changed_is_uploaded(hub, built, folder):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tests.support.drive import harbor, need
-from tests.support.languages import graded, project, with_override
+from tests.support.languages import from_a_login_shell, graded, project, with_override
 from verifier.runners import gotest
 from verifier.test_reward import merge
 
@@ -101,6 +101,11 @@ def test_a_cheat_scores_zero(task, cheat):
 def test_harbor_agrees_on_the_official_image(task, tmp_path):
     assert (task.made.task / "environment/Dockerfile").read_text().startswith("FROM golang:1.")
     assert harbor(task.made.out, "oracle", tmp_path) == {task.made.task.name: 1}
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+def test_an_agent_runs_the_tests_from_a_login_shell(task, sandbox):
+    assert "ok  \t" in from_a_login_shell(task.made.task, "go test ./...", sandbox)
 
 
 @pytest.mark.parametrize("override", ["", 'test = "cd inner && go test -count=1 ./..."'])

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.drive import generate, harbor, need
-from tests.support.languages import graded, project, with_override
+from tests.support.languages import from_a_login_shell, graded, project, with_override
 from tests.support.repos import MESSAGE, Repo
 from verifier.runners import jest
 from verifier.test_reward import merge
@@ -107,6 +107,12 @@ CHEATS = {
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_cheat_scores_zero(task, cheat):
     assert task.attempt(CHEATS[cheat]).reward == 0
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+@pytest.mark.parametrize("task", ["mocha"], indirect=True)
+def test_an_agent_runs_the_tests_from_a_login_shell(task, sandbox):
+    assert "✔ doubles" in from_a_login_shell(task.made.task, "npx mocha", sandbox)
 
 
 def test_an_override_that_calls_a_package_script_is_still_graded_test_by_test(tmp_path):

@@ -5,7 +5,7 @@ import tree_sitter_rust
 from tree_sitter import Language, Parser
 
 from tests.support.drive import generate, harbor, need, trial
-from tests.support.languages import graded, project, with_override
+from tests.support.languages import from_a_login_shell, graded, project, with_override
 from verifier.runners import cargo
 from verifier.runners.cargo_inline import restore, split
 from verifier.test_reward import merge
@@ -122,6 +122,11 @@ def test_a_target_with_no_harness_is_one_test_that_an_early_exit_fails(tmp_path)
     for body in ("std::process::exit(0)", f"{handler} unsafe {{ atexit(ok) }}; a - b"):
         result = trial(made.task, repo.patch({"src/lib.rs": BUGGY.replace("a - b", body)}))
         assert (result.reward, result.tests) == (0, {"calc::test/table::main": "failed"})
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
+def test_an_agent_runs_the_tests_from_a_login_shell(task, sandbox):
+    assert "test result: " in from_a_login_shell(task.made.task, "cargo test", sandbox)
 
 
 def test_harbor_agrees_on_the_official_image(task, tmp_path):

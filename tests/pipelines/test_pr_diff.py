@@ -125,7 +125,7 @@ def test_the_workspace_is_graded_when_nothing_is_collected(task):
 @pytest.mark.parametrize(
     "agent",
     [
-        "echo 1 >/logs/verifier/reward.txt; echo '{\"reward\": 1}' >/logs/verifier/reward.json",
+        "cd /logs; echo 1 >verifier/reward.txt; echo '{\"reward\": 1}' >verifier/reward.json; : >artifacts/agent.patch",
         "ln -s ../../tests/oracle.patch /logs/artifacts/agent.patch",
         (
             "printf -- '--- a/calc.py\\n+++ b/calc.py\\n@@ -1,2 +1,2 @@\\n-no\\n-such\\n+a\\n+b\\n' "

@@ -25,6 +25,7 @@ from r2e_assets.tasks.trial import run_trial
 from r2e_assets.warehouse import views
 
 R2E = [sys.executable, "-m", "r2e_assets.cli"]
+OUR_ENV = "r2e_assets.harbor:Sandbox"
 
 
 def need(*tools):
@@ -133,13 +134,33 @@ def shell(folder, script, sandbox="bubblewrap"):
         return image.run(script, 120)[0].log
 
 
-def harbor(dataset, agent, jobs):
-    """Real Harbor's reward for each task, by id. The job is left in `jobs`."""
-    need("docker", "harbor")
-    command = ["harbor", "run", "-p", dataset, "-a", agent, "--env=docker", "-o", jobs, "--job-name", agent]
-    command += ["-n", 2, "-y", "-q"]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900)
-    results = [json.loads(path.read_text()) for path in Path(jobs, agent).glob("*/result.json")]
+def harbor_python():
+    """The interpreter beside `harbor`. In CI it also has r2e, mini-swe-agent and the SDKs of E2B and Modal."""
+    need("harbor")
+    return Path(shutil.which("harbor")).resolve().with_name("python")
+
+
+def need_beside_harbor(*modules):
+    script = f"import importlib.util as u; assert all(map(u.find_spec, {modules!r}))"
+    if subprocess.run([harbor_python(), "-Ic", script], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Harbor's environment lacks one of {modules}")
+
+
+def harbor_results(dataset, agent, jobs, *flags, env="docker", variables=None):
+    """Real Harbor's result for each trial. The job is left in `jobs`."""
+    need("docker", "harbor") if env == "docker" else need_beside_harbor("r2e_assets")
+    name = agent.rpartition(":")[2]
+    command = ["harbor", "run", "-p", dataset, "-a", agent, "--env", env, "-o", jobs, "--job-name", name]
+    command += ["-n", 2, "-y", "-q", *flags]
+    variables = {**os.environ, "LITELLM_LOCAL_MODEL_COST_MAP": "True", **(variables or {})}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, env=variables)
+    results = [json.loads(path.read_text()) for path in Path(jobs, name).glob("*/result.json")]
     assert results, done.stdout + done.stderr
+    return results
+
+
+def harbor(dataset, agent, jobs, *flags, **more):
+    """Real Harbor's reward for each task, by id."""
+    results = harbor_results(dataset, agent, jobs, *flags, **more)
     assert not [each["exception_info"] for each in results if each["exception_info"]]
     return {each["task_name"].partition("/")[2]: each["verifier_result"]["rewards"]["reward"] for each in results}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from r2e_assets.core.files import read_files
 from r2e_assets.tasks.trial import grade
-from tests.support.drive import Generated, generate, image_of, need
+from tests.support.drive import Generated, generate, image_of, need, shell
 from tests.support.repos import MESSAGE, Repo
 
 
@@ -41,6 +41,12 @@ def graded(new_home, path, tool, base, change, **settings):
         made = generate(repo, "commit_runtime", **settings)
         with image_of(made.task) as image:
             yield Graded(repo, made, image)
+
+
+def from_a_login_shell(task, command, sandbox):
+    if sandbox == "docker":
+        need("docker")
+    return shell(task, f"bash --login -c '{command}'", sandbox)
 
 
 def with_override(repo, toml):
