@@ -29,11 +29,8 @@ def compare(tasks: list[Path], work: Path) -> None:
                 rewards[name].append((result["verifier_result"] or {}).get("rewards", {}).get("reward"))
         agreed = [own[0] for own in rewards.values() if own == [own[0]] * 3]
         show(f"{kind}: tasks of {len(tasks)} on which all three agree", len(agreed), "")
-        show(
-            f"  with a reward of 1, and between 0 and 1: {agreed.count(1)}, and",
-            sum(0 < each < 1 for each in agreed),
-            "",
-        )
+        show("  of those, with a reward of 1", agreed.count(1), "")
+        show("  with a reward between 0 and 1", sum(0 < each < 1 for each in agreed), "")
         for name, own in rewards.items():
             if own != [own[0]] * 3:
                 print(f"  {name}: {own}")

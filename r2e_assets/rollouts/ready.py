@@ -61,8 +61,9 @@ def _ready(folder: Path, sandbox: Sandbox, stamps: object) -> ReadyTask:
     environment = Environment.of_files(_inside("environment/", files), folder / "environment")
     try:
         image = sandbox.lasting_image(environment)
-    except BuildFailed as failure:
-        raise Fault(f"the task's image did not build\n{failure.log}") from None
+    except (BuildFailed, Fault) as failure:
+        sandbox.forget_failures()  # a trainer outlasts an outage
+        raise Fault(f"the task's image did not build: {failure}") from None
     revision = revision_row(task, files) if has_hash(files, task.content_hash) else None
     if revision and task.test_config:
         _check_gold(task, environment, image)

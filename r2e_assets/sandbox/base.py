@@ -75,6 +75,10 @@ class Sandbox(ABC):
     def lasting_image(self, environment: Environment) -> Image:
         """Returns an image that stays in the cache, for every process, until `r2e clean`. It is built if need be."""
 
+    @abstractmethod
+    def forget_failures(self) -> None:
+        """Lets each build that failed be tried again. Otherwise a sandbox tries a shared build only once."""
+
     @contextmanager
     def image(self, environment: Environment) -> Iterator[Image]:
         """Builds the image, or joins those who use it. The last to leave removes it, unless it is kept."""

@@ -113,6 +113,9 @@ class Bubblewrap(Sandbox):
         key = f"base-{digest(environment.base_key, self.base_id(environment.recipe))}"
         return FolderImage(self, environment, self._layers.get(key, fill), dependencies, is_cached=True)
 
+    def forget_failures(self) -> None:
+        self._layers.forget_failures()
+
     def _build(self, environment: Environment) -> FolderImage:
         if environment.start_files:
             return self.lasting_image(environment)  # its siblings need the same base

@@ -62,9 +62,9 @@ class Docker(Sandbox):
 
     def offers(self, runtime: str, version: str, image: str) -> bool:
         with self._locks[image], daemon_errors():
-            if image not in self._offered:
-                self._offered[image] = self._has(image) or self._pull(image)
-            return self._offered[image]
+            if (is_offered := self._offered.get(image)) is None:
+                is_offered = self._offered[image] = self._has(image) or self._pull(image)
+            return is_offered
 
     def base_id(self, recipe: Recipe) -> str:
         self._require(recipe)
@@ -81,6 +81,10 @@ class Docker(Sandbox):
             if not self._has(tag):
                 self._build_as(environment, tag)
         return TaggedImage(self, tag)
+
+    def forget_failures(self) -> None:
+        self._shared = {key: None for key, failure in self._shared.copy().items() if not failure}
+        self._offered = {image: True for image, is_offered in self._offered.copy().items() if is_offered}
 
     def _build(self, environment: Environment) -> TaggedImage:
         return TaggedImage(self, self._build_as(environment, f"{self._prefix}{uuid.uuid4().hex}"))
@@ -100,7 +104,7 @@ class Docker(Sandbox):
                     self._build_tag({**environment.files, "Dockerfile": dockerfile}, f"{SHARED_IMAGES}:{key}")
                 except (BuildFailed, Fault) as error:
                     self._shared[key] = error
-        if failure := self._shared[key]:
+        if failure := self._shared.get(key):
             raise failure
 
     def _build_tag(self, files: Mapping[str, bytes], tag: str) -> str:

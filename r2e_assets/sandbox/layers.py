@@ -22,12 +22,15 @@ class Layers:
         if key in self._checked:
             return folder
         with self._home.lock("environment", key):
-            if key in self._failures:
-                raise self._failures[key]
+            if failure := self._failures.get(key):
+                raise failure
             if not _is_whole(folder):
                 self._build(key, folder, fill)
             self._checked.add(key)
         return folder
+
+    def forget_failures(self) -> None:
+        self._failures = {}
 
     def _build(self, key: str, folder: Path, fill: Callable[[Path], None]) -> None:
         with self._home.scratch() as scratch:

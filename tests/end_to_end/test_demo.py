@@ -77,9 +77,7 @@ def test_real_harbor_agrees_and_its_jobs_join_our_tasks(demo, tmp_path):
 
 def test_the_demo_s_next_commands_work_where_harbor_is_beside_r2e(demo, tmp_path):
     need_beside_harbor("r2e_assets")
-    script = (
-        "import sys, pathlib; from r2e_assets.cli import hints; print(hints.run_tasks(pathlib.Path(sys.argv[1]))[1])"
-    )
+    script = "import sys; from r2e_assets.cli.hints import Path, run_tasks; print(run_tasks(Path(sys.argv[1]))[1])"
     command = subprocess.check_output([harbor_python(), "-c", script, demo[1]["out"]], text=True)
     env = {**os.environ, "R2E_HOME": str(demo[0].root)}
     subprocess.run(command, shell=True, cwd=tmp_path, env=env, check=True, capture_output=True)
