@@ -2,7 +2,7 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from r2e_assets.languages.python.definitions import parse
+from r2e_assets.languages.python.definitions import definitions, parse
 
 
 def test_threads_can_parse_at_once():
@@ -23,3 +23,9 @@ def test_threads_can_parse_at_once():
     finally:
         gc.callbacks.remove(let_others_run)
         gc.set_threshold(*thresholds)
+
+
+def test_a_definition_inside_a_string_is_none():
+    text = 'EXAMPLE = """\n\n\ndef quoted():\n    pass\n\n\nclass Quoted: """\n\n\n@cache\n\n\ndef real(a):\n    pass\n'
+    assert list(definitions("a.py", text)) == ["EXAMPLE", "real"]
+    assert definitions("a.py", "def whole(): pass\n\n\ndef broken(:\n") == {}

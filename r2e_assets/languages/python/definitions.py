@@ -6,10 +6,12 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 
 from r2e_assets.languages.base import Definition
 
 _MAX_SUMMARY_CHARS = 900
+_BETWEEN_BLOCKS = re.compile(r"(?<=\n\n\n)(?=def |class |@)")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 warnings.filterwarnings("ignore", module="<repository>")  # about a mined file's invalid escapes
@@ -26,8 +28,20 @@ def parse(text: str | bytes) -> ast.Module | None:
 
 
 def definitions(path: str, text: str) -> dict[str, Definition]:
-    module = parse(text) if path.endswith(".py") else None
-    return dict(_walk(module.body, "", path.endswith("__init__.py"))) if module else {}
+    if not path.endswith(".py"):
+        return {}
+    exports = path.endswith("__init__.py")
+    # A file's versions have most blocks in common. A cut inside a string leaves a block that does not parse.
+    blocks = [_definitions_in(block, exports) for block in _BETWEEN_BLOCKS.split(text)]
+    if None in blocks:
+        blocks = [_definitions_in(text, exports)]
+    return {name: definition for block in blocks for name, definition in block or ()}
+
+
+@lru_cache(maxsize=2048)
+def _definitions_in(text: str, exports: bool) -> list[tuple[str, Definition]] | None:
+    module = parse(text)
+    return list(_walk(module.body, "", exports)) if module else None
 
 
 def signature(node: Function | ast.ClassDef) -> str:
