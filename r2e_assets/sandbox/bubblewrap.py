@@ -4,19 +4,20 @@ import shutil
 import ssl
 import subprocess
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from r2e_assets.core import cache
 from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.files import digest, remove_tree, share_equal_files, write_files
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe
 from r2e_assets.git.packs import FIRST_PACK
-from r2e_assets.sandbox import namespaces, runtimes
-from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC, Image, Sandbox
-from r2e_assets.sandbox.environment import START_FOLDER, START_PATCH, Environment
-from r2e_assets.sandbox.failures import setup_failure
+from r2e_assets.sandbox import namespaces, runtimes, start_layer
+from r2e_assets.sandbox.base import Image, Sandbox
+from r2e_assets.sandbox.environment import START_PATCH, Environment
+from r2e_assets.sandbox.failures import set_up
 from r2e_assets.sandbox.layers import Layers
 from r2e_assets.sandbox.namespaces import Mount
 from r2e_assets.sandbox.session import Session
@@ -38,16 +39,17 @@ class FolderImage(Image):
     base: Path  # holds workspace/ and r2e/
     dependencies: Path | None
     is_cached: bool
+    start: start_layer.Recording | None = None
 
     def open(self, network: bool = False) -> Session:
         session = self.sandbox.open(self.environment.recipe, _mounts(self.base, self.dependencies, "copy"), network)
-        start = self.environment.start_files
-        if start.get(START_FOLDER + START_PATCH):
-            # The start layer is made in the session's own overlay, so no task can alter the base of its siblings.
+        if self.environment.has_start_layer:
             with ExitStack() as unless_it_works:
                 unless_it_works.push(session)
-                session.put({f"/opt/r2e/{name}": content for name, content in start.items()})
-                _set_up(session, "bash /opt/r2e/start/start.sh && rm -r /opt/r2e/start")
+                if self.start:
+                    self.start.replay(session)
+                else:
+                    start_layer.run_script(self.environment, session)
                 unless_it_works.pop_all()
         return session
 
@@ -104,6 +106,17 @@ class Bubblewrap(Sandbox):
         return Session(connection, env, (*namespaces.MEMORY_FOLDERS, *system.masks), on_disk)
 
     def lasting_image(self, environment: Environment) -> FolderImage:
+        image = self._on_cached_base(environment)
+        if not environment.has_start_layer:
+            return image
+        path = self.home.cached("environments", f"start-{digest(environment.key, image.base.name)}.gz")
+        if not (recording := cache.load(path, start_layer.Recording)):
+            with self.open(environment.recipe, _mounts(image.base, image.dependencies, "copy")) as session:
+                recording = start_layer.record(environment, session)
+            cache.store(path, recording)
+        return replace(image, start=recording)
+
+    def _on_cached_base(self, environment: Environment) -> FolderImage:
         dependencies = self._dependencies(environment)
 
         def fill(folder: Path) -> None:
@@ -118,7 +131,7 @@ class Bubblewrap(Sandbox):
 
     def _build(self, environment: Environment) -> FolderImage:
         if environment.start_files:
-            return self.lasting_image(environment)  # its siblings need the same base
+            return self._on_cached_base(environment)  # its siblings need the same base
         dependencies = self._dependencies(environment)
         is_small = sum(map(len, environment.packs().values())) < _SMALL_PACK_BYTES
         base = self.home.new_scratch(in_memory=is_small and bool(environment.packs()))
@@ -141,7 +154,7 @@ class Bubblewrap(Sandbox):
     def _install(self, environment: Environment, folder: Path) -> None:
         write_files(folder, {name: data for name, data in environment.texts.items() if name.startswith("deps/")})
         with self.open(environment.recipe, [("rw", folder, "/opt/env")], network=True) as session:
-            _set_up(session, "bash /opt/env/deps/install.sh")
+            set_up(session, "bash /opt/env/deps/install.sh")
         self._share_equal_files(folder)
 
     def _make_base(self, environment: Environment, dependencies: Path | None, folder: Path) -> None:
@@ -152,9 +165,9 @@ class Bubblewrap(Sandbox):
         if not packs:
             with self.open(Recipe(), [("rw", folder / "r2e", "/opt/r2e")], network=True) as session:
                 session.put({"/tmp/fetch.sh": environment.texts["fetch.sh"]})
-                _set_up(session, f"bash /tmp/fetch.sh /opt/r2e/context/{FIRST_PACK}")
+                set_up(session, f"bash /tmp/fetch.sh /opt/r2e/context/{FIRST_PACK}")
         with self.open(environment.recipe, _mounts(folder, dependencies, "rw"), network=True) as session:
-            _set_up(session, "bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context")
+            set_up(session, "bash /opt/r2e/context/setup.sh && rm -r /opt/r2e/context")
 
     def _system(self, recipe: Recipe) -> System:
         key = (recipe.runtime, recipe.version, recipe.system_packages, recipe.tools)
@@ -186,9 +199,3 @@ class Bubblewrap(Sandbox):
 def _mounts(base: Path, dependencies: Path | None, how: str) -> list[Mount]:
     mounts = [(how, base / "workspace", "/workspace"), (how, base / "r2e", "/opt/r2e")]
     return [*mounts, ("copy", dependencies, "/opt/env")] if dependencies else mounts
-
-
-def _set_up(session: Session, script: str) -> None:
-    done = session.exec(f"exec 2>&1\n{script}", BUILD_TIMEOUT_SEC)
-    if done.code or done.stopped:
-        raise setup_failure(done.log, done.stopped)

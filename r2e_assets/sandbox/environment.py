@@ -107,6 +107,10 @@ class Environment:
         return {name: content for name, content in self.texts.items() if name.startswith(START_FOLDER)}
 
     @property
+    def has_start_layer(self) -> bool:
+        return bool(self.texts.get(START_FOLDER + START_PATCH))
+
+    @property
     def shared_dockerfiles(self) -> dict[str, bytes]:
         """Returns, by key, each first part of the Dockerfile that other tasks have too."""
         dockerfile = self.texts["Dockerfile"]

@@ -3,6 +3,8 @@
 import re
 
 from r2e_assets.core.errors import Fault
+from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC
+from r2e_assets.sandbox.session import Session
 
 _LOG_END_CHARS = 4000
 _OUTAGE = re.compile(
@@ -21,6 +23,13 @@ class BuildFailed(Exception):
     def __init__(self, log: str) -> None:
         super().__init__(log)
         self.log = log
+
+
+def set_up(session: Session, script: str) -> None:
+    """Runs one set-up step. Raises BuildFailed or Fault."""
+    done = session.exec(f"exec 2>&1\n{script}", BUILD_TIMEOUT_SEC)
+    if done.code or done.stopped:
+        raise setup_failure(done.log, done.stopped)
 
 
 def setup_failure(log: str, stopped: str = "") -> BuildFailed | Fault:

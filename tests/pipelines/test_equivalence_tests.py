@@ -12,6 +12,7 @@ from r2e_assets.languages.python.functions import functions_in
 from r2e_assets.languages.python.modules import Module
 from r2e_assets.pipelines.equivalence_tests.probe.outcomes import arguments, outcome
 from r2e_assets.pipelines.equivalence_tests.widen import widened
+from r2e_assets.rollouts import Rollout
 from tests.support.drive import generate, need, shell, sql, trial
 from tests.support.model import model
 from tests.support.repos import PYPROJECT, Repo
@@ -179,6 +180,17 @@ ANOTHER_WAY = "    items = list(items)\n    return (items[at : at + size] for at
 )
 def test_only_the_same_behaviour_is_paid(made, tmp_path, name, body, paid):
     assert reward(made, tmp_path, name, body) == paid
+
+
+def test_a_rollout_starts_from_the_same_files_as_the_start_script_leaves(made):
+    task = by_function(made)["is_round"]
+    script = "find /workspace /opt/r2e /tmp -printf '%p %y %m\\n' -type f -exec md5sum {} + | grep -v '/index$' | sort"
+    script += "; git status --short; git log --format=%T"
+    with Rollout(task) as rollout:
+        assert rollout.exec(script).stdout == shell(task, script)
+        rollout.write("/tmp/gold.patch", (task / "solution/patch.diff").read_bytes())
+        rollout.exec("git apply /tmp/gold.patch")
+        assert rollout.grade().reward == 1
 
 
 def test_a_solution_cannot_report_a_pass_and_end_the_run(made, tmp_path):
