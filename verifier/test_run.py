@@ -22,7 +22,7 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     for tool in config["needs"]:
         if not jail.on_path(tool):
             raise VerifierFault(f"the test runner {tool} is not installed")
-    workspace.take_patch(run.is_protected)
+    run.patched = workspace.take_patch(run.is_protected)
     workspace.add_hidden(config["hidden"])
     if config["inline_runner"] not in ("", name):
         cast(InlineRunner, runners.load(config["inline_runner"])).put_back_inline_tests(run)

@@ -13,8 +13,8 @@ _HIDDEN = "/tests/hidden"
 _ABSENT, _LINK, _EXECUTABLE, _SUBMODULE = "000000", "120000", "100755", "160000"
 
 
-def take_patch(is_protected: Callable[[str], bool]) -> None:
-    """Writes the index's changes to disk, but puts back each protected file as the base has it."""
+def take_patch(is_protected: Callable[[str], bool]) -> list[str]:
+    """Writes the index's changes to disk, but puts back each protected file as the base has it. Returns those paths."""
     fields = git("diff-index", "--cached", "--raw", "--no-renames", "-z", "HEAD").split(b"\0")
     restored, present = [], []
     for meta, name in zip(fields[::2], fields[1::2]):
@@ -35,6 +35,7 @@ def take_patch(is_protected: Callable[[str], bool]) -> None:
         git("checkout-index", "-f", "-z", "--stdin", data=b"\0".join(map(os.fsencode, present)), check=False)
     for path in present:
         _chown(path)
+    return present
 
 
 def add_hidden(modes: Mapping[str, str]) -> None:

@@ -37,7 +37,8 @@ def _grade_given_work(args: Namespace) -> None:
     from r2e_assets.tasks.identity import has_hash
     from r2e_assets.tasks.read import Task
     from r2e_assets.tasks.trial import run_trial
-    from r2e_assets.warehouse.rows import revision_row, store_trial
+    from r2e_assets.warehouse.rows import record_revision, record_trial
+    from r2e_assets.warehouse.store import Rows
 
     task = Task.read(args.task)
     environment = Environment.read(task.folder / "environment")
@@ -51,7 +52,10 @@ def _grade_given_work(args: Namespace) -> None:
         raise Fault("the task's image did not build") from None
     if has_hash(files := read_files(task.folder), task.content_hash):  # an edited task's reward says nothing of it
         named = trial.replace(agent=attempt.agent_name(args, agent) if args.patch else agent, labels=dict(args.label))
-        store_trial(home, task, revision_row(task, files), named, "trial")
+        rows = Rows(home, task.meta["repo"], task.meta["pipeline"])
+        record_revision(rows, task, files)
+        record_trial(rows, task, named, "trial")
+        rows.flush()
     for text in filter(None, [trial.note, args.log and trial.log]):
         print(text, file=sys.stderr)
     if trial.error:

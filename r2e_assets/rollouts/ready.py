@@ -8,6 +8,7 @@ from pathlib import Path
 from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.files import read_files, walk_files
 from r2e_assets.core.home import Home, check_format
+from r2e_assets.core.records import Trial
 from r2e_assets.sandbox import open_sandbox
 from r2e_assets.sandbox.base import Image, Sandbox
 from r2e_assets.sandbox.environment import Environment
@@ -18,12 +19,14 @@ from r2e_assets.tasks.identity import has_hash
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import run_trial
 from r2e_assets.warehouse.parquet import Row
-from r2e_assets.warehouse.rows import revision_row
+from r2e_assets.warehouse.rows import record_trial, revision_row
+from r2e_assets.warehouse.store import Rows
+from r2e_assets.warehouse.tables import TASK_REVISIONS
 
 _KEPT_TASKS = 64
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReadyTask:
     """What a task's folder held at one moment. A rollout is graded by that, even if the folder is replaced."""
 
@@ -33,6 +36,16 @@ class ReadyTask:
     instruction: str
     tests: dict[str, bytes]
     revision: Row | None  # None if the task was edited
+    has_stored_revision: bool = False
+
+    def record(self, trial: Trial) -> None:
+        """Adds the trial to the warehouse, where it is visible at once."""
+        rows = Rows(self.home, self.task.meta["repo"], self.task.meta["pipeline"])
+        if self.revision and not self.has_stored_revision:
+            rows.add(TASK_REVISIONS, [self.revision])
+            self.has_stored_revision = True
+        record_trial(rows, self.task, trial, "rollout", is_intact=bool(self.revision))
+        rows.flush()
 
 
 def ready_task(folder: Path, sandbox: str) -> ReadyTask:

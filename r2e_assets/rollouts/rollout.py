@@ -16,7 +16,6 @@ from r2e_assets.core.records import Trial
 from r2e_assets.rollouts.ready import ready_task
 from r2e_assets.sandbox.session import KILLED, Finished, Refused, Session
 from r2e_assets.tasks.trial import NotCollected, collect, grade
-from r2e_assets.warehouse.rows import store_trial
 
 _CANNOT_RUN = 126  # as a shell reports it
 
@@ -155,8 +154,7 @@ class Rollout:
     def _record(self, trial: Trial) -> None:
         seconds = round(time.monotonic() - self._clock, 3)
         who = {"agent": self._agent, "model": self._model, "labels": self._labels}
-        trial = trial.replace(**who, started_at=self._started_at, seconds=seconds)
-        store_trial(self._ready.home, self._ready.task, self._ready.revision, trial, "rollout")
+        self._ready.record(trial.replace(**who, started_at=self._started_at, seconds=seconds))
 
 
 def run_command(

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from r2e_assets.core.files import read_files
-from r2e_assets.core.home import Home
 from r2e_assets.core.records import Recipe, Trial
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
@@ -63,15 +62,6 @@ def revision_row(task: Task, files: Mapping[str, bytes]) -> Row:
         "runtime": f"{recipe.runtime} {recipe.version}".strip(),
         "unstable_tests": meta[meta["pipeline"]].get("unstable_tests"),
     }
-
-
-def store_trial(home: Home, task: Task, revision: Row | None, trial: Trial, origin: str) -> None:
-    """Records one trial, with its task's row unless the task was edited, and makes them visible."""
-    rows = Rows(home, task.meta["repo"], task.meta["pipeline"])
-    if revision:
-        rows.add(TASK_REVISIONS, [revision])
-    record_trial(rows, task, trial, origin, is_intact=bool(revision))
-    rows.flush()
 
 
 def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str = "", is_intact: bool = True) -> None:

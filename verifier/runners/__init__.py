@@ -44,6 +44,7 @@ class Run:
         self.paths = PathClasses(config["test_paths"], config["setting_paths"])
         self.canary = "".join(chr(97 + byte % 26) for byte in os.urandom(14))
         self.env: dict[str, str] = {}
+        self.patched: list[str] = []  # the files that the patch wrote
         self.scratch = f"/tmp/{os.urandom(6).hex()}"
         os.mkdir(self.scratch)
         # A pipe, so that a line once reported cannot be taken back.

@@ -7,6 +7,7 @@ import os
 import shlex
 from typing import Iterator
 
+from verifier import workspace
 from verifier.runners import Run, json_lines
 
 NAME = "pytest"
@@ -14,15 +15,29 @@ HAS_CANARY = True
 CANARY_EXIT_CODES = ()  # the plugin keeps the canary out of the exit code
 
 # Collecting garbage among pytest's own objects, and tearing them down, takes a quarter of a short run.
+# A second process compiles the files that have no bytecode, which takes about as long as importing pytest.
+# It skips a file that draws a warning, so that the project's own filters judge that.
 _LAUNCHER = """
 if __name__ == "__main__":
     import gc, os, sys
     gc.disable()
+    if not os.fork():
+        import _warnings
+        _warnings.filters.insert(0, ("error", None, Warning, None, 0))
+        sys.dont_write_bytecode = False
+        for path in UNCOMPILED:
+            try:
+                type(__loader__)("module", path).get_code("module")
+            except BaseException:
+                pass
+        os._exit(0)
     import pytest
+    os.wait()
     code = pytest.main()
     sys.stdout.flush()
     os._exit(code)
 """
+_MOST_COMPILED_BYTES = 1 << 20
 
 
 def prepare(run: Run) -> str:
@@ -39,9 +54,20 @@ def prepare(run: Run) -> str:
     run.env["PYTHONHASHSEED"] = "0"  # or ids made from sets would differ between runs
     run.env["PYTHONDONTWRITEBYTECODE"] = "1"
     with open(f"{run.scratch}/pytest", "w") as file:
-        file.write(_LAUNCHER)
+        file.write(f"UNCOMPILED = {_uncompiled(run)!a}{_LAUNCHER}")
     targets = [f"./{path}" for path in config["targets"]]
     return str(config["command"] or shlex.join(["python", f"{run.scratch}/pytest", "-q", *targets]))
+
+
+def _uncompiled(run: Run) -> list[str]:
+    """Returns the test files and the patched modules, as many as are quick to compile."""
+    paths, room = [], _MOST_COMPILED_BYTES
+    for name in dict.fromkeys([*run.config["targets"], *run.patched]):
+        path = os.path.join(workspace.ROOT, name)
+        if name.endswith(".py") and os.path.isfile(path) and os.path.getsize(path) <= room:
+            paths.append(path)
+            room -= os.path.getsize(path)
+    return paths
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:
