@@ -12,6 +12,7 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,22 +85,30 @@ def latency(tasks: list[Path]) -> None:
 def side_by_side(tasks: list[Path], work: Path) -> None:
     """Each rollout is nine short commands, one that applies the gold patch, and the grading. One runs at a time."""
     commands = {task: [*_COMMANDS, applying((task / "solution/patch.diff").read_text())] for task in tasks}
-    taken = {}
+    taken: dict[str, list[float]] = {}
     for env in ("docker", OURS):
         through_harbor(commands, env, work / f"warm-{len(taken)}", at_once=2)
-        results = through_harbor(commands, env, work / f"timed-{len(taken)}").values()
-        assert all(each["verifier_result"]["rewards"]["reward"] == 1 for each in results)
-        times = ([datetime.fromisoformat(each[key]) for key in ("started_at", "finished_at")] for each in results)
-        taken[f"Harbor on {env}"] = statistics.mean((end - start).total_seconds() for start, end in times)
+        results = through_harbor(commands, env, work / f"timed-{len(taken)}")
+        assert all(each["verifier_result"]["rewards"]["reward"] == 1 for each in results.values())
+        taken[f"Harbor on {env}"] = [_trial_seconds(results[task.name]) for task in tasks]
     for sandbox in ("bubblewrap", "docker"):
         assert all(through_rollout(task, own, sandbox) == 1 for task, own in commands.items())
-        start = time.perf_counter()
-        for task, own in commands.items():
-            through_rollout(task, own, sandbox)
-        taken[f"Rollout on {sandbox}"] = (time.perf_counter() - start) / len(commands)
-    for name, each in taken.items():
-        show(f"{name}: a rollout", each)
-        show(f"{name}: times the rate of Harbor on Docker", taken["Harbor on docker"] / each, "x")
+        attempts = (partial(through_rollout, task, own, sandbox) for task, own in commands.items())
+        taken[f"Rollout on {sandbox}"] = list(map(seconds, attempts))
+    theirs = taken["Harbor on docker"]
+    for name, own in taken.items():
+        show(f"{name}: a rollout", statistics.mean(own))
+        show("  times the rate of Harbor on Docker", sum(theirs) / sum(own), "x")
+        ratios = [one / other for one, other in zip(theirs, own, strict=True)]
+        for which in (min, statistics.median, max):
+            show(f"  the {which.__name__} of that over tasks", which(ratios), "x")
+
+
+def _trial_seconds(result: dict[str, Any]) -> float:
+    """Harbor's own start-up is left out."""
+    return (
+        datetime.fromisoformat(result["finished_at"]) - datetime.fromisoformat(result["started_at"])
+    ).total_seconds()
 
 
 def many_open(tasks: list[Path]) -> None:

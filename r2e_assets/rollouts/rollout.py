@@ -14,8 +14,9 @@ from typing import Any, Self
 from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.records import Trial
 from r2e_assets.rollouts.ready import ready_task
+from r2e_assets.sandbox.base import Preopened
 from r2e_assets.sandbox.session import KILLED, Finished, Refused, Session
-from r2e_assets.tasks.trial import NotCollected, collect, grade
+from r2e_assets.tasks.trial import NotCollected, collect, grade, needs_network
 
 _CANNOT_RUN = 126  # as a shell reports it
 
@@ -129,8 +130,12 @@ class Rollout:
 
     def _graded(self, session: Session) -> Result:
         ready = self._ready
-        patch, note = self._collected(session)
-        trial = grade(ready.image, ready.tests, patch, ready.task.verifier_timeout_sec, self._verifier_env)
+        verifier = Preopened(ready.image, needs_network(ready.tests, self._verifier_env))
+        try:
+            patch, note = self._collected(session)
+            trial = grade(verifier, ready.tests, patch, ready.task.verifier_timeout_sec, self._verifier_env)
+        finally:
+            verifier.remove()
         details = {**trial.details, "patch_status": "not_collected"} if note and trial.details else trial.details
         self._record(trial.replace(patch=patch, details=details))
         if trial.reward is None:

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from r2e_assets.core.home import Home
@@ -47,6 +48,24 @@ class Image(ABC):
                 session.put(files)
             done = session.exec(f"exec 2>&1\n{script}", seconds, env)
             return done, session.get(results) if session.is_open else {}
+
+
+class Preopened(Image):
+    """An image whose one session starts now, on another thread, while the caller does something else."""
+
+    def __init__(self, image: Image, network: bool) -> None:
+        self.sandbox = image.sandbox
+        starter = ThreadPoolExecutor(1)
+        self._session = starter.submit(image.open, network)
+        starter.shutdown(wait=False)
+
+    def open(self, network: bool = False) -> Session:
+        return self._session.result()
+
+    def remove(self) -> None:
+        """Closes the session, if it was not used."""
+        if not self._session.exception():
+            self._session.result().close()
 
 
 class Sandbox(ABC):

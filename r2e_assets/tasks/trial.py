@@ -95,10 +95,10 @@ def grade(
 ) -> Trial:
     """Runs the verifier's half of a trial. `tests` holds the files of the task's folder of that name."""
     started_at, clock = datetime.now(UTC), time.monotonic()
-    # Only the diff verifier, which runs none of the agent's code, may reach a judge.
-    has_judge = "config.json" not in tests and any("API_KEY" in name or "ENDPOINT" in name for name in env or {})
     files = {**_below("/tests", tests), _PATCH: patch}
-    done, results = image.run("bash /tests/test.sh", seconds, files, env, network=has_judge, results=_RESULTS)
+    done, results = image.run(
+        "bash /tests/test.sh", seconds, files, env, network=needs_network(tests, env), results=_RESULTS
+    )
     reward, details, outcomes = (
         results.get(f"{_RESULTS}/{name}") for name in ("reward.txt", "reward-details.json", "test-outcomes.json")
     )
@@ -120,6 +120,11 @@ def grade(
         tests=json.loads(outcomes) if outcomes and not error else {},
         log=log,
     )
+
+
+def needs_network(tests: Mapping[str, bytes], env: Mapping[str, str] | None) -> bool:
+    """Only the diff verifier, which runs none of the agent's code, may reach a judge."""
+    return "config.json" not in tests and any("API_KEY" in name or "ENDPOINT" in name for name in env or {})
 
 
 def _below(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -70,9 +70,12 @@ class Rows:
         if searched:
             new += f" ANTI JOIN ({select_parquet(searched)}) USING ({table.key})"
         with parquet.naming_damage([*spooled, *searched]), parquet.cursor() as connection:
-            if connection.execute(f"CREATE TEMP TABLE new_rows AS {new}").fetchall() != [(0,)]:
-                query = f"{select_parquet(own)} UNION ALL BY NAME FROM new_rows" if own else "FROM new_rows"
-                parquet.write_parquet(self.home, query, target, connection)
+            if table.has_natural_key:  # mostly none is new, and then nothing need be written
+                if connection.execute(f"CREATE TEMP TABLE new_rows AS {new}").fetchall() == [(0,)]:
+                    return
+                new = "FROM new_rows"
+            query = f"{select_parquet(own)} UNION ALL BY NAME ({new})" if own else new
+            parquet.write_parquet(self.home, query, target, connection)
 
 
 def spooling_partitions(home: Home, repo: str = "") -> list[Rows]:

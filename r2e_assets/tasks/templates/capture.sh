@@ -13,7 +13,7 @@ rm -rf $patch $patch.part $GIT_DIR/index.lock && mkdir -p /workspace /logs/artif
 # An agent that destroyed the copy of the base has no work to show.
 [ -f $GIT_DIR/index ] || { : >$patch; exit; }
 changed() { git ls-files -z --others --modified --exclude-standard; }
-if [ -n "$(changed | xargs -0r sh -c 'du -bc -- "$@" 2>/dev/null' - | awk '$1 > {{ large_bytes }}')" ]; then
+if [ -n "$(changed | du -bc --files0-from=- 2>/dev/null | awk '$1 > {{ large_bytes }}')" ]; then
     python3 -IS - <<'END' | xargs -0 git add -A --ignore-errors -- .
 {% include "leave_out.py.txt" %}
 END
