@@ -20,7 +20,7 @@ def compare(tasks: list[Path], work: Path) -> None:
     attempts = {
         "gold": {task: [applying(gold)] for task, gold in golds.items()},
         "empty": {task: ["true"] for task in tasks},
-        "wrong": {task: [applying(_spoiled(gold))] for task, gold in golds.items()},
+        "wrong": {task: _spoiling(gold) for task, gold in golds.items()},
     }
     for kind, commands in attempts.items():
         rewards = {task.name: [through_rollout(task, own)] for task, own in commands.items()}
@@ -36,7 +36,10 @@ def compare(tasks: list[Path], work: Path) -> None:
                 print(f"  {name}: {own}")
 
 
-def _spoiled(gold: str) -> str:
-    """Turns each condition that the patch adds into its opposite, and has each added `return` give nothing."""
+def _spoiling(gold: str) -> list[str]:
+    """Negates each condition that the patch adds, and empties each `return`. Where it adds none, a file is broken."""
     flipped = re.sub(r"(?m)^(\+ +(?:el)?if) (.+):$", r"\1 not (\2):", gold)
-    return re.sub(r"(?m)^(\+ +return) (.*[^,(\[{\n])$", r"\1 None and (\2)", flipped)
+    spoiled = re.sub(r"(?m)^(\+ +return) (.*[^,(\[{\n])$", r"\1 None and (\2)", flipped)
+    if spoiled != gold:
+        return [applying(spoiled)]
+    return [applying(gold), "echo 'raise RuntimeError' | tee -a $(git diff --name-only '*.py')"]

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -104,8 +105,12 @@ def total_bytes(folder: Path) -> int:
 
 
 def share_equal_files(folder: Path, store: Path) -> None:
-    """Makes each file a hard link to the one copy of it in `store`. The folder must never be written again."""
+    """Makes each file a hard link to the one copy of it in `store`. The folder must never be written again.
+
+    Two equal files of the folder stay two files, or a write to one in a copy of the folder could change both.
+    """
     store.mkdir(parents=True, exist_ok=True)
+    seen: Counter[str] = Counter()
     for parent, _, names in os.walk(folder):
         for path in (f"{parent}/{name}" for name in names):
             status = os.lstat(path)
@@ -113,7 +118,9 @@ def share_equal_files(folder: Path, store: Path) -> None:
                 with suppress(OSError), open(path, "rb") as file:
                     # Build tools go by a file's time, so it is part of what must be equal; bytecode's is not read.
                     when = 0 if path.endswith(".pyc") else status.st_mtime_ns
-                    twin = store / f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{status.st_mode}-{when}"
+                    name = f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{status.st_mode}-{when}"
+                    seen[name] += 1
+                    twin = store / f"{name}-{seen[name]}"
                     if twin.exists() and twin.stat().st_size == status.st_size:
                         os.link(twin, f"{path}.twin")
                         os.replace(f"{path}.twin", path)

@@ -31,6 +31,7 @@ class Caps:
         self.last_files_bytes = 0
         self.older: set[int] = set()  # the processes that were there before the latest command
         self.is_verifier = False
+        self.had_stray_flood = False  # whether the last flood of processes came from the background
 
     def note_new_command(self, script: bytes) -> None:
         self.older, self.is_verifier = process_ids(), b"/tests/test.sh" in script
@@ -65,6 +66,11 @@ class Caps:
         largest = max(running, key=lambda pid: running[pid][1], default=None)
         if cap == b"memory" and largest in self.older:
             return [largest]
+        if cap == b"processes" and not self.is_verifier and leader not in running:
+            # What floods again after its newer processes were killed must be one of the older ones.
+            is_repeated, self.had_stray_flood = self.had_stray_flood, not self.had_stray_flood
+            if is_repeated:
+                return list(running)
         # A verifier runs the tests in a session of their own. It is spared, so that it can write their reward.
         tests = [pid for pid in newer if self.is_verifier and running[pid][0] != leader]
         return tests or newer or list(running)

@@ -8,7 +8,8 @@ from tests.support.repos import calc_repo
 def made(new_home, tmp_path_factory):
     """One test-graded task. Each test's own home meets it as a task from elsewhere."""
     with new_home():
-        return generate(calc_repo(tmp_path_factory.mktemp("repo") / "calc"), "commit_runtime")
+        twins = dict.fromkeys(("one.txt", "other.txt"), "the same\n" * 1000)
+        return generate(calc_repo(tmp_path_factory.mktemp("repo") / "calc", twins), "commit_runtime")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
@@ -35,6 +36,15 @@ def test_detached_processes_count_too(task, sandbox):
     with Rollout(task, sandbox) as rollout:
         assert rollout.exec("for n in $(seq 3000); do setsid sleep 600 & done; wait", 100).stopped == "processes"
         assert int(rollout.exec("sleep 1; ls -d /proc/[0-9]* | wc -l").stdout) < 10
+
+
+def test_a_flood_from_an_earlier_command_s_process_is_ended_too(task):
+    with Rollout(task) as rollout:
+        rollout.exec("(sleep 1; for n in $(seq 9000); do sleep 600 & done; touch /tmp/finished) & echo $! >/tmp/pid")
+        rollout.exec("true")
+        while rollout.exec("kill -0 $(cat /tmp/pid)").code != 1:
+            time.sleep(2)
+        assert rollout.exec("test -e /tmp/finished").code == 1
 
 
 def test_the_files_of_every_folder_count_toward_one_cap(task):
@@ -93,7 +103,7 @@ exec {real} "${{@/#$0/{real}}}"
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
     with Rollout(task) as rollout, Rollout(task) as other:
-        rollout.exec(FIX)
+        assert rollout.exec(f"{FIX}; echo more >>one.txt; git diff --name-only").stdout == "calc.py\none.txt\n"
         assert (rollout.grade().reward, other.grade().reward) == (1, 0)
 
 

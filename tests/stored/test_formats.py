@@ -20,6 +20,7 @@ import pytest
 from r2e_assets.core.files import locked, read_files
 from r2e_assets.core.home import FORMAT, Home
 from r2e_assets.core.stage_records import STAGES
+from r2e_assets.rollouts import Rollout
 from r2e_assets.stages import publish
 from r2e_assets.stages.partition import Partition, stored_plans
 from r2e_assets.storage import open_home
@@ -82,6 +83,10 @@ def test_a_stored_home_and_dataset_open(stored, tmp_path):
     for name in ("pr_diff-2", "pr_runtime-6"):
         task = stored / "demo" / f"local__textkit-{name}"
         assert trial(task, agent="oracle").reward == 1
+        with Rollout(task) as rollout:
+            rollout.write("/tmp/gold.patch", (task / "solution/patch.diff").read_bytes())
+            rollout.exec("git apply /tmp/gold.patch")
+            assert rollout.grade().reward == 1
         harbor_trial(tmp_path / "job", task, 1)
     assert +ingest(home, tmp_path / "job") == {"new": 2}
 
