@@ -141,7 +141,7 @@ def _usage() -> dict[str, float]:
         "the machine's available MB": _available_mb(),
         "descriptors": len(os.listdir("/proc/self/fd")),
         "threads": len(os.listdir("/proc/self/task")),
-        "the machine's processes": sum(Path(each, "exe").exists() for each in Path("/proc").glob("[0-9]*")),
+        "the machine's processes": sum(os.path.exists(each / "exe") for each in Path("/proc").glob("[0-9]*")),
         "files, but for rows": sum(
             each.suffix != ".parquet" for root in (home, Path("/dev/shm")) for each in root.rglob("*")
         ),

@@ -30,6 +30,7 @@ class Caps:
         self.disk = _Disk(disk_folders) if disk_folders else None
         self.last_files_bytes = 0
         self.older: set[int] = set()  # the processes that were there before the latest command
+        self.dying: set[int] = set()  # thousands take a while to end, and must not count against the next command
         self.is_verifier = False
         self.had_stray_flood = False  # whether the last flood of processes came from the background
 
@@ -44,6 +45,8 @@ class Caps:
         files_bytes = self.files_bytes()
         has_grown, self.last_files_bytes = files_bytes > self.last_files_bytes, files_bytes
         running = processes()
+        self.dying &= running.keys()
+        running = {pid: running[pid] for pid in running.keys() - self.dying}
         if len(running) > PROCESSES:
             cap = b"processes"
         elif (has_grown and files_bytes > MEMORY_FILES_MB << 20) or (self.disk and self.disk.is_overfilled()):
@@ -52,7 +55,9 @@ class Caps:
             cap = b"memory"
         else:
             return b"", []
-        return cap, kill(lambda frozen: self._culprits(cap, frozen, leader))
+        killed = kill(lambda frozen: self._culprits(cap, frozen, leader))
+        self.dying.update(killed)
+        return cap, killed
 
     def files_bytes(self) -> int:
         """Returns the memory that the session's files take."""
