@@ -124,10 +124,10 @@ def process_ids() -> "set[int]":
     return {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}
 
 
-def processes() -> "Processes":
-    """Returns the live processes, without this one."""
+def processes(ids: "set[int] | None" = None) -> "Processes":
+    """Returns the live processes, of these or of all but this one."""
     found = {}
-    for pid in process_ids():
+    for pid in process_ids() if ids is None else ids:
         try:
             with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
                 fields = file.read(4096).rpartition(b")")[2].split()
@@ -141,11 +141,19 @@ def processes() -> "Processes":
 def kill(choose: "Callable[[Processes], list[int]]") -> "list[int]":
     """Kills the chosen processes. All stand still meanwhile, so that none gets away by forking."""
     _send(-1, _signal.SIGSTOP)
-    chosen = choose(processes())
-    for pid in chosen:
-        _send(pid, _signal.SIGKILL)
+    seen = processes()
+    victims, killed = choose(seen), []
+    sessions = {seen[pid][0] for pid in victims}
+    while victims:
+        for pid in victims:
+            _send(pid, _signal.SIGKILL)
+        killed += victims
+        # A fork that was under way may have finished since.
+        late = processes(process_ids() - seen.keys())
+        victims = [pid for pid, (session, _) in late.items() if session in sessions]
+        seen.update(late)
     _send(-1, _signal.SIGCONT)
-    return chosen
+    return killed
 
 
 def _send(pid: int, signal: int) -> None:

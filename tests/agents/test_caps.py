@@ -38,6 +38,15 @@ def test_detached_processes_count_too(task, sandbox):
         assert int(rollout.exec("sleep 1; ls -d /proc/[0-9]* | wc -l").stdout) < 10
 
 
+def test_no_process_of_a_flood_that_doubles_gets_away(task):
+    doubling = "grow() { (($1)) && { grow $(($1 - 1)) | grow $(($1 - 1)) & }; }; grow 15; sleep 100"
+    with Rollout(task) as rollout:
+        assert rollout.exec(doubling, timeout=100).stopped == "processes"
+        started = "python -c 'import os; print(os.getpid())'"
+        first, second = (int(rollout.exec(f"sleep 1; {started}").stdout) for _ in range(2))
+        assert second - first < 10
+
+
 def test_a_flood_from_an_earlier_command_s_process_is_ended_too(task):
     with Rollout(task) as rollout:
         rollout.exec("(sleep 1; for n in $(seq 9000); do sleep 600 & done; touch /tmp/finished) & echo $! >/tmp/pid")
