@@ -39,12 +39,12 @@ def test_detached_processes_count_too(task, sandbox):
 
 
 def test_no_process_of_a_flood_that_doubles_gets_away(task):
-    doubling = "grow() { (($1)) && { grow $(($1 - 1)) | grow $(($1 - 1)) & }; }; grow 15; sleep 100"
+    """One that did would go on to its leaves, which sleep."""
+    grow = "grow() { if (($1)); then grow $(($1 - 1)) | grow $(($1 - 1)) & else sleep 600; fi; }"
     with Rollout(task) as rollout:
-        assert rollout.exec(doubling, timeout=100).stopped == "processes"
-        started = "python -c 'import os; print(os.getpid())'"
-        first, second = (int(rollout.exec(f"sleep 1; {started}").stdout) for _ in range(2))
-        assert second - first < 10
+        assert rollout.exec(f"{grow}; grow 14; sleep 100", timeout=100).stopped == "processes"
+        until_alone = "until set -- /proc/[0-9]*; (($# == 2)); do sleep 0.2; done"
+        assert rollout.exec(until_alone, timeout=60).code == 0
 
 
 def test_a_flood_from_an_earlier_command_s_process_is_ended_too(task):

@@ -37,7 +37,7 @@ def test_reverify_during_an_outage_of_the_git_server_is_an_error_and_the_task_st
         assert [finding.change for finding in reverify(home, home.dataset, sandbox, 1).findings] == ["unchanged"]
 
 
-@pytest.mark.parametrize("module", ["languages.locks", "sandbox.bubblewrap"], ids=["lock", "image"])
+@pytest.mark.parametrize("module", ["languages.locks", "sandbox.failures"], ids=["lock", "image"])
 def test_a_set_up_step_that_runs_out_of_time_is_tried_again(tmp_path, monkeypatch, module):
     repo = calc_repo(
         tmp_path, {"pyproject.toml": PYPROJECT.replace('"calc"', f'"calc"\ndependencies = ["six>={len(module) / 20}"]')}
