@@ -76,7 +76,7 @@ def verifier_env(args: Namespace) -> dict[str, str]:
 
 
 def read_patch(path: str) -> bytes:
-    """Reads at most one byte past the verifier's limit, which is enough for it to refuse."""
+    """Reads at most one byte past the verifier's limit, which is enough to refuse it."""
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_PATCH_BYTES + 1)
@@ -84,4 +84,6 @@ def read_patch(path: str) -> bytes:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise UserError(f"{path} is UTF-16, as PowerShell's `>` writes it: use `git diff --output FILE`")
+    if len(data) > MAX_PATCH_BYTES:
+        raise UserError(f"a patch may have at most {MAX_PATCH_BYTES >> 20} MB")
     return data

@@ -9,7 +9,6 @@ from r2e_assets.cli import flags
 from r2e_assets.core.errors import UserError
 from r2e_assets.core.patch_text import NO_LINE_NUMBERS, problem_with, tidied
 from r2e_assets.rewards import score
-from verifier.patch import MAX_PATCH_BYTES
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,8 +20,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     oracle, predicted = flags.read_patch(args.oracle), flags.read_patch(args.predicted)
-    if max(len(oracle), len(predicted)) > MAX_PATCH_BYTES:
-        raise UserError(f"a patch may have at most {MAX_PATCH_BYTES >> 20} MB")
     instruction = args.instruction.read_text("utf-8-sig", errors="replace") if args.instruction else ""
     for name, patch in ((args.oracle, oracle), (args.predicted, predicted)):
         if problem_with(tidied(patch), is_valid=True) == NO_LINE_NUMBERS:

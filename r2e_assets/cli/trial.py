@@ -7,7 +7,7 @@ from contextlib import closing
 from r2e_assets.cli import attempt, flags
 from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.patch_text import NOT_A_PATCH, problem_with, tidied
-from verifier.patch import MAX_PATCH_BYTES, Patch
+from verifier.patch import Patch
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -65,10 +65,7 @@ def _grade_given_work(args: Namespace) -> None:
 
 def _well_formed_patch(path: str) -> bytes:
     """Refuses a text that was damaged on its way, so that it is not stored as the agent's failure."""
-    patch = flags.read_patch(path)
-    if len(patch) > MAX_PATCH_BYTES:
-        raise UserError(f"a patch may have at most {MAX_PATCH_BYTES >> 20} MB")
-    patch = tidied(patch)
+    patch = tidied(flags.read_patch(path))
     if (problem := problem_with(patch, Patch(patch).valid)) not in ("", NOT_A_PATCH):
         raise UserError(f"{path} is not a well-formed patch: {problem}")
     return patch

@@ -30,7 +30,6 @@ _KEPT_TASKS = 64
 class ReadyTask:
     """What a task's folder held at one moment. A rollout is graded by that, even if the folder is replaced."""
 
-    home: Home
     task: Task
     image: Image
     instruction: str
@@ -40,7 +39,7 @@ class ReadyTask:
 
     def record(self, trial: Trial) -> None:
         """Adds the trial to the warehouse, where it is visible at once."""
-        rows = Rows(self.home, self.task.meta["repo"], self.task.meta["pipeline"])
+        rows = Rows(self.image.sandbox.home, self.task.meta["repo"], self.task.meta["pipeline"])
         if self.revision and not self.has_stored_revision:
             rows.add(TASK_REVISIONS, [self.revision])
             self.has_stored_revision = True
@@ -81,7 +80,7 @@ def _ready(folder: Path, sandbox: Sandbox, stamps: object) -> ReadyTask:
     if revision and task.test_config:
         _check_gold(task, environment, image)
     instruction = files.get("instruction.md", b"").decode(errors="replace")
-    return ReadyTask(sandbox.home, task, image, instruction, _inside("tests/", files), revision)
+    return ReadyTask(task, image, instruction, _inside("tests/", files), revision)
 
 
 def _check_gold(task: Task, environment: Environment, image: Image) -> None:

@@ -15,7 +15,7 @@ from r2e_assets.core.errors import Fault, UserError
 from r2e_assets.core.records import Trial
 from r2e_assets.rollouts.ready import ready_task
 from r2e_assets.sandbox.base import Preopened
-from r2e_assets.sandbox.session import KILLED, Finished, Refused, Session
+from r2e_assets.sandbox.session import Refused, Session
 from r2e_assets.tasks.trial import NotCollected, collect, grade, needs_network
 
 _CANNOT_RUN = 126  # as a shell reports it
@@ -167,9 +167,7 @@ def run_command(
 ) -> Done:
     """Runs an agent's command. One that cannot start, or is stopped, says so on standard error as a shell would."""
     try:
-        done = Finished(KILLED, stopped=session.ended_at_cap)
-        if not session.ended_at_cap:
-            done = session.exec(command, seconds, env, cancel)
+        done = session.exec(command, seconds, env, cancel)
     except Refused as refusal:
         return Done(_CANNOT_RUN, "", f"bash: {refusal.reason}\n")
     stdout, stderr = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))

@@ -17,7 +17,7 @@ from r2e_assets.sandbox import caps, server
 SERVER_SOURCE = Path(caps.__file__).read_text() + re.sub(
     rf"from {caps.__name__} import .*", "", Path(server.__file__).read_text()
 )
-KILLED = 137  # the exit code of a command that was stopped
+_KILLED = 137  # the exit code of a command that was stopped
 _MAX_REPLY_BYTES = 2 * server.MAX_FILES_BYTES
 _MAX_ARGUMENT_BYTES = 100_000  # the kernel takes no argument of more than 128 KB
 _TRANSFER_SEC = 300
@@ -106,7 +106,7 @@ class Session:
             except Fault:
                 if not self.ended_at_cap:
                     raise
-                return Finished(KILLED, stopped=self.ended_at_cap)
+                return Finished(_KILLED, stopped=self.ended_at_cap)
 
     def terminal(self, script: str, env: Mapping[str, str], show: Callable[[bytes], object]) -> Finished:
         """Runs a bash script on a terminal, and gives its output to `show`. Other threads may `press` and `resize`."""

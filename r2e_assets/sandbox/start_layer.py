@@ -11,7 +11,7 @@ _REPLAY = "xargs -0r rm -rf </tmp/start.list && tar -xPf /tmp/start.tar && rm /t
 
 
 class Recording(Record):
-    """What a start script did to the files. To do that again takes a tenth of the script's time."""
+    """What a start script did to the files. To do that again takes a fifth of the script's time."""
 
     removed: Bytes  # paths, each ended by a zero byte
     written: Bytes  # a tar archive

@@ -19,7 +19,7 @@ from r2e_assets.tasks.identity import harbor_digest, is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.warehouse import views
 from r2e_assets.warehouse.parquet import Row
-from r2e_assets.warehouse.rows import detail_columns, patch_columns, record_revision, test_run_row, well_typed
+from r2e_assets.warehouse.rows import detail_columns, patch_columns, record_revision, test_run_of_trial, well_typed
 from r2e_assets.warehouse.store import Rows, spooling_partitions
 from r2e_assets.warehouse.tables import TEST_RUNS, TRIALS
 
@@ -97,9 +97,7 @@ def _add(home: Home, trials: list[_Trial], labels: Mapping[str, str]) -> None:
 def _test_run(trial: _Trial) -> Row | None:
     if trial.row["reward"] is None or not (tests := _json(f"{trial.folder}/verifier/test-outcomes.json")):
         return None
-    row, environment = trial.row, trial.task.get("environment_version", "")
-    run = test_run_row(row["trial_id"], row["task_id"], environment, row["agent"], row["started_at"], tests)
-    return {**run, "patch_hash": row.get("patch_hash")}
+    return test_run_of_trial(trial.row, trial.task.get("environment_version", ""), tests)
 
 
 def _trial_folders(folder: Path, depth: int) -> Iterator[str]:

@@ -78,8 +78,7 @@ def record_trial(rows: Rows, task: Task, trial: Trial, origin: str, run_id: str 
     rows.add(TRIALS, [{**row, **detail_columns(trial.details)}])
     if trial.tests and is_intact:
         environment = task.meta.get("environment_version", "")
-        run = test_run_row(trial.id, task.id, environment, trial.agent, trial.started_at, trial.tests)
-        rows.add(TEST_RUNS, [{**run, "patch_hash": row.get("patch_hash")}])
+        rows.add(TEST_RUNS, [test_run_of_trial(row, environment, trial.tests)])
 
 
 def patch_columns(patch: bytes | None) -> Row:
@@ -102,6 +101,11 @@ def detail_columns(details: Mapping[str, Any] | None) -> Row:
 
 def well_typed(row: Row) -> Row:
     return {name: value for name, value in row.items() if type(value) in _PYTHON_TYPES[TRIALS.own_columns[name]]}
+
+
+def test_run_of_trial(trial: Row, environment: str, tests: Mapping[str, str]) -> Row:
+    run = test_run_row(trial["trial_id"], trial["task_id"], environment, trial["agent"], trial["started_at"], tests)
+    return {**run, "patch_hash": trial.get("patch_hash")}
 
 
 def test_run_row(run_id: str, task_id: str, environment: str, phase: str, at: Any, tests: Mapping[str, str]) -> Row:
