@@ -5,7 +5,7 @@ from typing import Any
 
 from r2e_assets.core.patch_text import problem_with, tidied
 from verifier import VerifierFault, diff_reward
-from verifier.patch import MAX_PATCH_BYTES
+from verifier.patch import MAX_PATCH_BYTES, Patch
 
 __all__ = ["VerifierFault", "score", "score_batch"]
 
@@ -22,7 +22,8 @@ def score(oracle: Diff, predicted: Diff, instruction: str = "", env: Mapping[str
     details = diff_reward.score(gold, guess, instruction, env)
     if len(guess) > MAX_PATCH_BYTES:
         return {**details, "patch_status": "too_large"}
-    if problem := problem_with(guess, details["components"]["format_valid"] == 1):
+    is_valid = details["components"]["format_valid"] == 1 or Patch(guess).valid  # comments alone score as no patch
+    if problem := problem_with(guess, is_valid):
         return {**details, "patch_status": "malformed", "patch_problem": problem}
     return {**details, "patch_status": "ok" if guess.strip() else "empty"}
 

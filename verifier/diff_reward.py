@@ -12,6 +12,8 @@ TYPE_CHECKING = False  # importing `typing` would add a fifth to the verifier's 
 if TYPE_CHECKING:
     from typing import Any, Mapping
 
+    from verifier.code_change import BaseReader
+
 WEIGHTS = {
     "format_valid": ("R2E_W_FORMAT", 0.0),
     "size_sanity": ("R2E_W_SIZE", 0.08),
@@ -25,7 +27,11 @@ CAP_BELOW_SIZE, CAP = 0.10, 0.40
 
 
 def score(
-    oracle: bytes, predicted: bytes, instruction: str = "", env: Mapping[str, str] | None = None
+    oracle: bytes,
+    predicted: bytes,
+    instruction: str = "",
+    env: Mapping[str, str] | None = None,
+    read_base: BaseReader | None = None,
 ) -> dict[str, Any]:
     """Returns the content of reward-details.json. `env` holds the R2E_W_* and judge settings."""
     env = env or {}
@@ -34,8 +40,10 @@ def score(
     if not gold.files:
         raise VerifierFault("the oracle patch is empty or is not a diff")
     guess = gold if predicted == oracle else Patch(predicted if len(predicted) <= MAX_PATCH_BYTES else b"")
-    components: dict[str, Any] = _components(gold, guess)
     exact = guess.same_as(gold)
+    if guess.files and not exact:
+        _discard_comments(gold, guess, read_base)
+    components: dict[str, Any] = _components(gold, guess)
 
     verdict = model = None
     endpoint = env.get("R2E_JUDGE_ENDPOINT") or None
@@ -69,6 +77,19 @@ def score(
         "judge_endpoint": endpoint,
         "judge_status": status,
     }
+
+
+def _discard_comments(gold: Patch, guess: Patch, read_base: BaseReader | None) -> None:
+    """Comments and layout earn nothing in a file whose code the oracle changes, nor in a patch that has nothing else."""
+    from verifier.code_change import changes_code
+
+    inert = [file for file in guess.files if not changes_code(file, read_base)]
+    wanted = {file.path for file in gold.files if inert and changes_code(file, read_base)}
+    if wanted and len(inert) == len(guess.files):
+        guess.keep_only([])
+    elif wanted:
+        discarded = {id(file) for file in inert if file.path in wanted}
+        guess.keep_only([file for file in guess.files if id(file) not in discarded])
 
 
 def _weights(env: Mapping[str, str]) -> dict[str, float]:

@@ -19,6 +19,9 @@ DEFAULT_MODEL = "claude-haiku-4-5-20251001"
 ATTEMPTS = 4
 MAX_PATCH_CHARS = 24_000
 MAX_TASK_CHARS = 8_000
+MAX_TOKENS, MAX_TOKENS_WITH_REASONING = 1024, 16_000
+_MAX_REFUSAL_CHARS = 600
+_HARMLESS_PROMPT = "Reply with one word."
 _LOOKS_LIKE_A_TEST = re.compile(r"(?i:(^|[/_.-])(conftest|tests?|testdata|specs?|e2e)[/_.-])|[a-z0-9]Tests?\.")
 
 _PROMPT = """You grade a code change. Three blocks follow, each between two lines that hold the token {token}.
@@ -48,6 +51,36 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
         return None
 
 
+class _Refused(Exception):
+    """The server will not take the request as it is, so to send it again would not help."""
+
+
+class _Judge:
+    def __init__(self, url: str, headers: dict[str, str], model: str, timeout: float) -> None:
+        self.url, self.headers, self.timeout = url, {"content-type": "application/json", **headers}, timeout
+        self.fields: dict[str, Any] = {"model": model, "max_tokens": MAX_TOKENS, "temperature": 0}
+
+    def send(self, prompt: str) -> bytes | None:
+        """Returns the reply, or None if none came. It does without the fields that newer models refuse by name."""
+        while True:
+            body = json.dumps({**self.fields, "messages": [{"role": "user", "content": prompt}]})
+            try:
+                return _post(urllib.request.Request(self.url, body.encode(), self.headers), self.timeout)
+            except _Refused as refusal:
+                if "temperature" in str(refusal) and "temperature" in self.fields:
+                    del self.fields["temperature"]
+                elif self._wants_the_newer_limit(str(refusal)):
+                    del self.fields["max_tokens"]
+                    self.fields["max_completion_tokens"] = MAX_TOKENS_WITH_REASONING
+                else:
+                    raise
+
+    def _wants_the_newer_limit(self, refusal: str) -> bool:
+        is_too_long = "context" in refusal.lower()  # such a message may name the field too
+        is_anthropic = "anthropic-version" in self.headers
+        return "max_tokens" in refusal and "max_tokens" in self.fields and not is_too_long and not is_anthropic
+
+
 def ask(task: str, oracle: Patch, predicted: Patch, env: Mapping[str, str]) -> tuple[str, float | None, str | None]:
     """Returns the judge's status, and its score and model name when that is `ok`."""
     model = env.get("R2E_JUDGE_MODEL") or DEFAULT_MODEL
@@ -66,9 +99,15 @@ def ask(task: str, oracle: Patch, predicted: Patch, env: Mapping[str, str]) -> t
     prompt = _PROMPT.format(
         token=secrets.token_hex(8), task=_cut(task, MAX_TASK_CHARS), oracle=_show(oracle), predicted=_show(predicted)
     )
-    body = {"model": model, "max_tokens": 1024, "temperature": 0, "messages": [{"role": "user", "content": prompt}]}
-    request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json", **headers})
-    raw = _post(request, float(timeout))
+    judge = _Judge(url, headers, model, float(timeout))
+    try:
+        raw = judge.send(prompt)
+    except _Refused:
+        # It may be the patch that was refused, as too long or by a filter. That must cost the patch its score.
+        try:
+            return "network" if judge.send(_HARMLESS_PROMPT) is None else "parse", None, None
+        except _Refused as refusal:
+            raise VerifierFault(f"the judge refused the request: {refusal}") from None
     if raw is None:
         return "network", None, None
     try:
@@ -111,8 +150,10 @@ def _post(request: urllib.request.Request, timeout: float) -> bytes | None:
             with opener.open(request, timeout=timeout) as response:
                 return bytes(response.read())
         except urllib.error.HTTPError as error:
-            if error.code not in (408, 429) and error.code < 500:
+            if error.code < 400:
                 break
+            if error.code not in (408, 429) and error.code < 500:
+                raise _Refused(f"{error.code} {_without_keys(error.read(), request)}") from None
             asked = error.headers.get("retry-after", "")
             pause = min(int(asked), 20) if asked.isdigit() else pause
         except (OSError, http.client.HTTPException):
@@ -120,6 +161,15 @@ def _post(request: urllib.request.Request, timeout: float) -> bytes | None:
         if attempt < ATTEMPTS:
             time.sleep(pause)
     return None
+
+
+def _without_keys(reply: bytes, request: urllib.request.Request) -> str:
+    """Returns a refusal as one line for the log. Some servers repeat the key in it."""
+    text = " ".join(reply.decode(errors="replace").split())
+    for name in ("Authorization", "X-api-key"):
+        if key := request.get_header(name, "").rpartition(" ")[2]:
+            text = text.replace(key, "***")
+    return text[:_MAX_REFUSAL_CHARS]
 
 
 def _show(patch: Patch) -> str:

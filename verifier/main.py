@@ -18,7 +18,7 @@ def main(kind: str) -> None:
             from verifier.diff_reward import score
 
             predicted = sys.stdin.buffer.read()
-            details = score(_read("oracle.patch"), predicted, _read("instruction.md").decode(), os.environ)
+            details = score(_read("oracle.patch"), predicted, _read("instruction.md").decode(), os.environ, _base)
             reward = details["final_reward"]
         else:
             from verifier.test_run import grade
@@ -42,6 +42,15 @@ def _read(name: str) -> bytes:
             return file.read()
     except OSError as error:
         raise VerifierFault(f"cannot read {TESTS}/{name}: {error.strerror}") from error
+
+
+def _base(path: bytes) -> bytes:
+    """The agent's patch is only in git's index, so the workspace still has the base's files."""
+    target = os.path.join(b"/workspace", path)
+    if os.path.islink(target) or not os.path.isfile(target):
+        return b""
+    with open(target, "rb") as file:
+        return file.read()
 
 
 def _write(name: str, text: str) -> None:

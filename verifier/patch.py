@@ -9,14 +9,23 @@ MAX_PATCH_BYTES = 32 << 20
 _NULL = b"/dev/null"
 
 
+class Hunk:
+    __slots__ = ("lines", "start")
+
+    def __init__(self, start: int, lines: list[bytes]) -> None:
+        self.start = start  # its first line on the base side
+        self.lines = lines  # its body, each line with its sign
+
+
 class FileChange:
     """One file's part of a patch."""
 
-    __slots__ = ("changed", "path", "spans", "text")
+    __slots__ = ("changed", "hunks", "path", "spans", "text")
 
     def __init__(self, path: bytes) -> None:
         self.path = path  # the new path, or the old one of a deleted file
         self.changed: list[bytes] = []  # body lines with their + or - sign
+        self.hunks: list[Hunk] = []
         self.spans: list[tuple[int, int]] = []  # each hunk's first and last line on the base side
         self.text: list[bytes] = []  # all that it says, without the lines that depend on how it was printed
 
@@ -47,8 +56,11 @@ class Patch:
                 self.files[-1].text.append(line)
                 if line.startswith((b"rename to ", b"copy to ")):
                     self.files[-1].path = _unquote(line.split(b" ", 2)[2])
-        self.valid = self.valid and bool(self.files)
-        self.changed = [line for file in self.files for line in file.changed]
+        self.keep_only(self.files)
+
+    def keep_only(self, files: list[FileChange]) -> None:
+        self.files, self.valid = files, self.valid and bool(files)
+        self.changed = [line for file in files for line in file.changed]
 
     def same_as(self, other: Patch) -> bool:
         return [(f.path, f.spans, f.text) for f in self.files] == [(f.path, f.spans, f.text) for f in other.files]
@@ -79,7 +91,8 @@ class Patch:
             self.valid = False
         # A header earns no more range than its body covers.
         file.spans.append((start, start + max(count - old, 1) - 1))
-        file.text += lines[first:at]
+        file.hunks.append(Hunk(start, lines[first:at]))
+        file.text += file.hunks[-1].lines
         return at
 
 

@@ -34,7 +34,7 @@ MODEL_HOSTS = [
     "openrouter.ai",
 ]
 _LARGE_FILE_BYTES = 1 << 20
-_DIFF_MODULES = ("patch.py", "similarity.py", "diff_reward.py", "judge.py")
+_DIFF_MODULES = ("patch.py", "similarity.py", "diff_reward.py", "code_change.py", "judge.py")
 _SHARED_MODULES = ("__init__.py", "main.py", "paths.py")
 
 

@@ -7,8 +7,8 @@ from tests.verifier.test_diff_reward import FIX, hunk
 from verifier import VerifierFault, judge
 from verifier.diff_reward import score
 
-COMMENT = hunk(" a", "+# look here", " b = 1")
-UNJUDGED = 0.72  # what COMMENT earns when the judge's weight is shared out
+WRONG = hunk(" a", "+look_here()", " b = 1")
+UNJUDGED = 0.72  # what WRONG earns when the judge's weight is shared out
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def says(text):
     return 200, {"model": "served-name", "choices": [{"message": {"content": text}}]}
 
 
-def judged(*answers, predicted=COMMENT, **env):
+def judged(*answers, predicted=WRONG, **env):
     replies = iter([*answers, *answers[-1:] * 9])
     with serving(lambda request: next(replies)) as server:
         env = {"R2E_JUDGE_ENDPOINT": f"{server.url}/v1", "R2E_JUDGE_MODEL": "m", **env}
@@ -30,7 +30,7 @@ def judged(*answers, predicted=COMMENT, **env):
 def test_the_anthropic_route():
     reply = {"model": judge.DEFAULT_MODEL, "content": [{"type": "text", "text": '{"score": 0.8}'}]}
     with serving(lambda request: (200, reply)) as server:
-        details = score(FIX, COMMENT, "Make b two.", {"ANTHROPIC_API_KEY": "secret", "ANTHROPIC_BASE_URL": server.url})
+        details = score(FIX, WRONG, "Make b two.", {"ANTHROPIC_API_KEY": "secret", "ANTHROPIC_BASE_URL": server.url})
     (request,) = server.requests
     assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "secret")
     assert "Make b two." in request.json["messages"][0]["content"]
@@ -52,10 +52,10 @@ def test_the_anthropic_key_never_goes_to_another_endpoint():
 @pytest.mark.parametrize(
     "predicted, env, status, reward",
     [
-        (COMMENT, {"R2E_W_JUDGE": "0"}, "skipped", UNJUDGED),
+        (WRONG, {"R2E_W_JUDGE": "0"}, "skipped", UNJUDGED),
         (FIX, {}, "skipped", 1),
         (b"", {}, "empty_predicted", 0),
-        (COMMENT, {"R2E_JUDGE_MODEL": ""}, "no_judge_model", UNJUDGED),
+        (WRONG, {"R2E_JUDGE_MODEL": ""}, "no_judge_model", UNJUDGED),
     ],
 )
 def test_no_request_is_sent_when_none_is_needed(predicted, env, status, reward):
@@ -73,7 +73,6 @@ def test_a_passing_outage_is_retried(status):
     "answer, status",
     [
         ((503, b""), "network"),
-        ((401, b""), "network"),
         ((200, b'{"cho', {"content-length": 500}), "network"),
         ((302, b"", {"location": "/elsewhere"}), "network"),
         ((200, b"<html>"), "parse"),
@@ -97,7 +96,7 @@ def test_a_time_out_is_retried():
         lambda request: says('{"score": 0}') if len(server.requests) > 1 or answered.wait(20) else None
     ) as server:
         details = score(
-            FIX, COMMENT, "", {"R2E_JUDGE_ENDPOINT": server.url, "R2E_JUDGE_MODEL": "m", "R2E_JUDGE_TIMEOUT": "1"}
+            FIX, WRONG, "", {"R2E_JUDGE_ENDPOINT": server.url, "R2E_JUDGE_MODEL": "m", "R2E_JUDGE_TIMEOUT": "1"}
         )
         answered.set()
     assert (details["judge_status"], len(server.requests)) == ("ok", 2)
@@ -118,12 +117,55 @@ def test_the_verdict_is_read_and_not_a_draft_or_quotation(text, verdict):
 
 def test_a_cut_is_marked_and_keeps_source_before_docs():
     changelog = hunk(*(f"+entry {number} of a long list" for number in range(3000)), path="CHANGELOG.md")
-    _, (request,) = judged(says('{"score": 1}'), predicted=changelog + COMMENT)
+    _, (request,) = judged(says('{"score": 1}'), predicted=changelog + WRONG)
     prompt = request.json["messages"][0]["content"]
-    assert "+# look here" in prompt
+    assert "+look_here()" in prompt
     assert "[cut:" in prompt
 
 
 def test_an_endpoint_without_a_scheme_is_a_clear_fault():
     with pytest.raises(VerifierFault, match="http://"):
-        score(FIX, COMMENT, "", {"R2E_JUDGE_ENDPOINT": "localhost:8000", "R2E_JUDGE_MODEL": "m"})
+        score(FIX, WRONG, "", {"R2E_JUDGE_ENDPOINT": "localhost:8000", "R2E_JUDGE_MODEL": "m"})
+
+
+def refusing(*fields):
+    """Answers as OpenAI's and Anthropic's newer models do: each refusal names one field."""
+    messages = {
+        "max_tokens": "Unsupported parameter: 'max_tokens' is not supported with this model."
+        " Use 'max_completion_tokens' instead.",
+        "temperature": "`temperature` is deprecated for this model.",
+    }
+
+    def answer(request):
+        for field in fields:
+            if field in request.json:
+                return 400, {"error": {"type": "invalid_request_error", "message": messages[field]}}
+        return 200, {**says('{"score": 1}')[1], "content": [{"type": "text", "text": '{"score": 1}'}]}
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    "route, fields, kept",
+    [
+        ("ANTHROPIC_BASE_URL", ["temperature"], {"max_tokens"}),
+        ("R2E_JUDGE_ENDPOINT", ["max_tokens"], {"max_completion_tokens", "temperature"}),
+        ("R2E_JUDGE_ENDPOINT", ["max_tokens", "temperature"], {"max_completion_tokens"}),
+    ],
+)
+def test_a_newer_model_is_asked_without_the_fields_that_it_refuses(route, fields, kept):
+    with serving(refusing(*fields)) as server:
+        details = score(FIX, WRONG, "", {route: server.url, "R2E_JUDGE_MODEL": "m", "R2E_JUDGE_API_KEY": "own"})
+    assert (details["judge_status"], details["final_reward"]) == ("ok", UNJUDGED / 2 + 0.5)
+    assert server.requests[-1].json.keys() - {"model", "messages"} == kept
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404])
+def test_a_refusal_is_a_fault_that_does_not_show_the_key(status):
+    with pytest.raises(VerifierFault, match=rf"refused the request: {status} no \*\*\* here"):
+        judged((status, b"no secret-key here"), R2E_JUDGE_API_KEY="secret-key")
+
+
+def test_a_patch_that_gets_itself_refused_is_scored_and_is_no_fault():
+    details, _ = judged((400, b"max_tokens and the prompt are over the context length"), says("Yes."))
+    assert (details["judge_status"], details["final_reward"]) == ("parse", UNJUDGED / 2)
