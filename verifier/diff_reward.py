@@ -80,7 +80,7 @@ def score(
 
 
 def _discard_comments(gold: Patch, guess: Patch, read_base: BaseReader | None) -> None:
-    """Comments and layout earn nothing in a file whose code the oracle changes, nor in a patch that has nothing else."""
+    """Comments and layout earn nothing by themselves, or in a file whose code the oracle changes."""
     from verifier.code_change import changes_code
 
     inert = [file for file in guess.files if not changes_code(file, read_base)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
-from typing import Container, Iterable
+from typing import Container, Iterable, Sequence
 
 # The patterns are compiled when first used, which most runs of the verifier never come to.
 _DOCS = r"""(?xi)^(docs?|documentation|man|changelog\.d|changes|news|\.changeset|newsfragments)/
@@ -16,18 +16,21 @@ _DOCS = r"""(?xi)^(docs?|documentation|man|changelog\.d|changes|news|\.changeset
 class PathClasses:
     """Tells tests and runner settings from source. The patterns come from the languages, by way of config.json."""
 
-    def __init__(self, tests: str, settings: str) -> None:
-        self.tests, self.settings = tests, settings
+    def __init__(self, tests: str, settings: str, source: Sequence[str] = ()) -> None:
+        """`source` has globs for files that are known to be source, though their paths are like those of tests."""
+        self.tests, self.settings, self.source = tests, settings, source
 
     def is_test(self, path: str) -> bool:
         """Tells whether it is a test, a test helper or test data."""
-        return bool(re.search(self.tests, path))
+        return bool(re.search(self.tests, path)) and not matches(path, self.source)
 
     def is_protected(self, path: str, globs: Iterable[str] = ()) -> bool:
         """Tells whether it decides how tests run. Such a file is never taken from the agent's patch."""
-        return (
-            self.is_test(path) or bool(re.search(self.settings, path)) or any(fnmatchcase(path, glob) for glob in globs)
-        )
+        return self.is_test(path) or bool(re.search(self.settings, path)) or matches(path, globs)
+
+
+def matches(path: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(path, glob) for glob in globs)
 
 
 def is_docs(path: str) -> bool:

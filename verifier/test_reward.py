@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Iterable, Mapping, Sequence
 
 PASSED = "passed"
@@ -25,8 +26,33 @@ def without_canaries(outcomes: Mapping[str, str], canary: str) -> tuple[dict[str
     return real, [status for test, status in outcomes.items() if canary in test]
 
 
-def doubt(outcomes: Mapping[str, str], canaries: Sequence[str], has_canary: bool, was_rewritten: bool) -> str:
+def without_twins(reported: Mapping[str, str], marks: Sequence[str], real_ids: Mapping[str, str]) -> dict[str, str]:
+    """Gives the real copy of each test its own id back, and leaves out the others, whose ids hold one of the marks.
+
+    A result under the test's own id is left out too: no test of that name ran.
+    """
+    if not marks:
+        return dict(reported)
+    is_marked, copied = re.compile("|".join(marks)).search, set(real_ids.values())
+    return {
+        real_ids.get(test, test): status
+        for test, status in reported.items()
+        if test in real_ids or not (test in copied or is_marked(test))
+    }
+
+
+def passing_decoys(reported: Mapping[str, str], outcomes: Mapping[str, str], decoys: Mapping[str, str]) -> list[str]:
+    """A decoy that unfixed code could pass is mapped to its real test, and counts only if both pass."""
+    passing = (test for test in decoys if reported.get(test) == PASSED)
+    return [test for test in passing if not decoys[test] or outcomes.get(decoys[test]) == PASSED]
+
+
+def doubt(
+    outcomes: Mapping[str, str], canaries: Sequence[str], has_canary: bool, was_rewritten: bool, decoys_passed: int = 0
+) -> str:
     """Returns why the run's results cannot be believed, or nothing if they can."""
+    if decoys_passed:
+        return "a decoy, a test that expects a wrong value, was reported as passing"
     if PASSED in canaries:
         return "a test that must fail was reported as passing"
     if has_canary and not canaries and PASSED in outcomes.values():

@@ -7,7 +7,8 @@ import sys
 from typing import Any, cast
 
 from verifier import VerifierFault, jail, runners, test_reward, watch, workspace
-from verifier.runners import EXIT_CODE, InlineRunner, Run
+from verifier.paths import matches
+from verifier.runners import EXIT_CODE, InlineRunner, Run, Runner
 
 # The tests get the image's environment, but not the verifier's own settings and keys.
 _WITHHELD = ("GIT_", "R2E_", "ANTHROPIC_", "OPENAI_")
@@ -24,10 +25,13 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
             raise VerifierFault(f"the test runner {tool} is not installed")
     run.patched = workspace.take_patch(run.is_protected)
     workspace.add_hidden(config["hidden"])
+    _add_twins(config)
     if config["inline_runner"] not in ("", name):
         cast(InlineRunner, runners.load(config["inline_runner"])).put_back_inline_tests(run)
     script = runner.prepare(run) if runner else config["command"]
-    stamps = _stamps(config)
+    if probe := config["probe"] and runners.load_probe(name):
+        probe.prepare(run)
+    stamps = _stamps(run) if runner else {}
 
     env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
     env.update(HOME=run.scratch, USER="nobody", R2E_REPORT=run.report_path, **run.env)
@@ -40,14 +44,49 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         code = done.code or int(bool(done.stopped))
         return test_reward.by_exit_code(f2p, p2p, code), {config["command"]: "failed" if code else "passed"}
 
-    outcomes, canaries = test_reward.without_canaries(test_reward.merge(runner.parse(done.report)), run.canary)
-    if doubt := test_reward.doubt(outcomes, canaries, runner.HAS_CANARY, was_rewritten=stamps != _stamps(config)):
+    rewritten = sorted(path for path, stamp in stamps.items() if workspace.stamp(path) != stamp)
+    details, outcomes = _judged(run, runner, done, rewritten)
+    if rewritten:
+        details["rewritten"] = rewritten
+    if probe and config["probe"]["coverage"]:
+        details["coverage"] = probe.coverage(run)
+    return details, outcomes
+
+
+def _judged(
+    run: Run, runner: Runner, done: watch.Finished, rewritten: list[str]
+) -> tuple[dict[str, Any], dict[str, str]]:
+    config = run.config
+    reported, canaries = test_reward.without_canaries(test_reward.merge(runner.parse(done.report)), run.canary)
+    outcomes = test_reward.without_twins(reported, config["twin_marks"], config["real_ids"])
+    fooled = test_reward.passing_decoys(reported, outcomes, config["decoys"])
+    if doubt := test_reward.doubt(reported, canaries, runner.HAS_CANARY, bool(rewritten), len(fooled)):
         print(f"\nverifier: no result is believed, because {doubt}")
         outcomes = {}
-    is_canarys_code = not done.stopped and done.code in runner.CANARY_EXIT_CODES
-    code = 0 if is_canarys_code and test_reward.only_canaries_failed(outcomes, canaries) else done.code
-    return test_reward.graded(outcomes, f2p, p2p, runner.NAME, code), outcomes
+    elif config["decoys"]:
+        print(f"\nverifier: {len(config['decoys'])} of the tests above are decoys, which must fail and are not counted")
+    could_be_ours = not done.stopped and done.code in runner.CANARY_EXIT_CODES
+    code = 0 if could_be_ours and test_reward.only_canaries_failed(outcomes, canaries) else done.code
+    details = test_reward.graded(outcomes, config["fail_to_pass"], config["pass_to_pass"], runner.NAME, code)
+    return {**details, "void_reason": doubt or None, "decoys_passed": len(fooled)}, outcomes
 
 
-def _stamps(config: dict[str, Any]) -> list[tuple[int, int] | None]:
-    return [workspace.stamp(path) for path in config["targets"] if path in config["hidden"]]
+def _add_twins(config: dict[str, Any]) -> None:
+    """Puts the copies of each fail-to-pass test in its place. Which of them is the real one is not written down."""
+    inline = config["inline"] or {}
+    for path, splices in config["twins"].items():
+        text = inline[path].encode() if path in inline else workspace.read(path)
+        for splice in sorted(splices, key=lambda splice: -splice["start"]):
+            text = text[: splice["start"]] + splice["text"].encode() + text[splice["end"] :]
+        if path in inline:
+            inline[path] = text.decode()
+        else:
+            workspace.write(path, text, config["hidden"].get(path, "100644"))
+
+
+def _stamps(run: Run) -> dict[str, tuple[int, int] | None]:
+    """Covers every test, helper and piece of test data, but for those that the tests themselves write."""
+    config = run.config
+    paths = set(runners.tracked(run, ("",))) - set(config["may_rewrite"])
+    watched = (path for path in paths if run.paths.is_test(path) or matches(path, config["protect"]))
+    return {path: workspace.stamp(path) for path in watched}

@@ -42,12 +42,13 @@ events AS (
     GROUP BY task_id
 ),
 
--- A withdrawal bars the task's other revisions too, unless a flaky test is its cause: a new revision leaves that out.
+-- A withdrawal bars the task's other revisions too, unless its cause is one that a new revision can be free of.
 bars AS (
     SELECT task_id, arg_max(reason, withdrawn_at) AS barred_for
     FROM withdrawals
     JOIN events USING (task_id)
-    WHERE reason <> 'unstable_tests' AND withdrawn_at > cleared_at
+    WHERE reason NOT IN ('unstable_tests', 'pays_a_cheat', 'answer_in_image', 'misclassified_files')
+        AND withdrawn_at > cleared_at
     GROUP BY task_id
 ),
 

@@ -31,7 +31,10 @@ class DatedOptions(Options):
 
 class GradedOptions(DatedOptions):
     max_source_files: int = Field(default=20, ge=1, description="A change to more source files is skipped.")
-    p2p: Literal["touched", "full"] = Field(default="touched", description="Which tests guard against regressions.")
+    p2p: Literal["covering", "touched", "full"] = Field(
+        default="covering", description="Which tests guard against regressions."
+    )
+    p2p_budget_sec: int = Field(default=10, ge=1, description="The time that `covering` may add to a run of the tests.")
     validation_timeout_sec: int = Field(default=300, ge=1, description="The most that one run of the tests may take.")
     test_timeout_sec: int = Field(default=30, ge=1, description="The most that one test may take.")
 

@@ -114,12 +114,28 @@ class Recipe(Record):
     version: str = ""  # empty when any will do
     image: ImageName = "python:3.12-slim"
     system_packages: tuple[Package, ...] = ()
-    tools: str = ""  # what the Dockerfile runs to get programs that bubblewrap takes from the host
+    tools: str = ""  # lines that the Dockerfile runs as root on the programs that bubblewrap takes from the host
     env: dict[Variable, OneLine] = Field(default_factory=dict)
     path: tuple[OneLine, ...] = ()
     files: dict[str, str] = Field(default_factory=dict)  # locks, put in /opt/env/deps
     install: str = ""  # fills /opt/env, which sibling tasks share
     build: str = ""  # runs in /workspace, and may fill /opt/r2e/project
+
+
+class Splice(Record):
+    """Text that takes the place of a range of bytes in a file."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Probe(Record):
+    """What a run does differently, to gather evidence. A runner does those that it can."""
+
+    alone: tuple[str, ...] = ()  # only these tests run, each in a process of its own
+    elsewhere: bool = False  # the tests see another date, host name and number of processors
+    coverage: bool = False
 
 
 class TestConfig(Record):
@@ -140,12 +156,25 @@ class TestConfig(Record):
     test_paths: str = ""
     setting_paths: str = ""
     protect: tuple[str, ...] = ()
+    source: tuple[str, ...] = ()  # globs for what is source, though by its path it would be a test or data
+    may_rewrite: tuple[str, ...] = ()  # protected files that the tests themselves write
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     deselect: tuple[str, ...] = ()
+    only: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # for some targets, the functions that run
+    # Each fail-to-pass test is replaced by copies of it. All have a mark in their names, and one is the real test.
+    twins: dict[str, tuple[Splice, ...]] = Field(default_factory=dict)
+    twin_marks: tuple[str, ...] = ()
+    real_ids: dict[str, str] = Field(default_factory=dict)  # from a real copy's id to the test's own
+    # The copies that must fail. One that unfixed code could pass has its real test's id: the two may not both pass.
+    decoys: dict[str, str] = Field(default_factory=dict)
+    probe: Probe | None = None
     timeout_sec: int = 600
     test_timeout_sec: int = 30
     memory_mb: int = 4096
+
+    def without_twins(self) -> Self:
+        return self.replace(twins={}, twin_marks=(), real_ids={}, decoys={})
 
 
 class Instruction(Record):

@@ -15,7 +15,7 @@ from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.evidence.fail_to_pass import written_lines
 from r2e_assets.evidence.real_changes import code_paths, inline_changes, test_paths
 from r2e_assets.languages import LANGUAGES
-from r2e_assets.languages.base import Definition
+from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
 from verifier.patch import Patch
 
@@ -34,7 +34,7 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     )
     new_tests = "\n".join(
         [
-            *added_lines(patch, test_paths(item)),
+            *added_lines(patch, test_paths(context, item)),
             *inline_changes(context, item).added_lines,
             *written_lines(item, proof.change),
         ]

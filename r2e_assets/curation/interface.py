@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from r2e_assets.languages.base import Definition
+from r2e_assets.languages.syntax import Definition
 
 _MAX_ENTRIES = 30
 _WORD = re.compile(r"\w+")

@@ -25,7 +25,7 @@ def screen_graded(context: Context[GradedOptions], item: HistoryItem) -> str:
     code, inline = code_paths(context, item), inline_changes(context, item)
     if not inline.changes_source:
         raise Skip("no_source_change")
-    if not test_paths(item) and not inline.added_lines:
+    if not test_paths(context, item) and not inline.added_lines:
         raise Skip("no_test_change")
     if len(code) > context.options.max_source_files:
         raise Skip("too_many_source_files")

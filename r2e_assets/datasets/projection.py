@@ -103,7 +103,8 @@ class Projection:
         gone = [known[old] for name, old in placed.items() if held.get(name) not in known and old in known]
         new = [known[now] for name, now in held.items() if now in known and placed.get(name) != now]
         record_events(self.home, "unlisted", gone, self._name)
-        record_events(self.home, "published", {*new, *self._returned}, self._name)
+        published = {standing.content_hash: standing for standing in (*new, *self._returned)}
+        record_events(self.home, "published", published.values(), self._name)
 
     def _note(self, task_id: str, how: Literal["removed", "withdrawn", "restored"], reason: str = "") -> None:
         self.moves.append(Move(task_id=task_id, how=how, reason=reason, folder=str(self.dataset.folder)))

@@ -90,7 +90,8 @@ class Bench:
         trial = grade(self._image, tests, patch, seconds)
         if trial.details is None:
             raise Fault(trial.error)
-        run = TestRun(outcomes=trial.tests, exit_code=trial.details["exit_code"], log=trial.log)
+        facts = {name: trial.details[name] for name in ("exit_code", "rewritten", "coverage") if name in trial.details}
+        run = TestRun(outcomes=trial.tests, log=trial.log, seconds=trial.seconds, **facts)
         return _CachedRun(id=trial.id, started_at=trial.started_at, run=run)
 
     def _cache_path(self, *inputs: object) -> Path:

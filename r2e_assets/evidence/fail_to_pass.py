@@ -1,58 +1,85 @@
-"""Makes the runs that find a real change's fail-to-pass tests: one before the fix, and two after it."""
+"""Makes the runs that find a real change's graded tests. The first are one before the fix, and two after it."""
 
-from dataclasses import dataclass
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from r2e_assets.core.errors import Inconclusive, Skip
-from r2e_assets.core.records import TestConfig
+from r2e_assets.core.records import Probe, TestConfig
 from r2e_assets.core.stage_records import Change, HistoryItem
-from r2e_assets.evidence import outcomes
-from r2e_assets.evidence.bench import Bench
+from r2e_assets.evidence import fair_ids, outcomes, own_reasons
+from r2e_assets.evidence.decoys import with_decoys
+from r2e_assets.evidence.guard import Guard, check_none_broken
 from r2e_assets.evidence.outcomes import SKIPPED, TestRun, with_outcome
+from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import BROKEN, TryAnother
-from r2e_assets.languages import ids_of, is_test
+from r2e_assets.languages import ids_of, is_code, language_of
 from r2e_assets.languages.test_ids import TestIds
-from r2e_assets.warehouse.ledger import mark_flaky
 from verifier.runners import EXIT_CODE
 from verifier.test_reward import FAILURES, PASSED
 
-_KILLED = -9
 _NO_EVIDENCE = "no_fail_to_pass"
 
 
 @dataclass
 class Search:
-    bench: Bench
+    runs: Runs
     item: HistoryItem
-    change: Change
-    config: TestConfig  # it gains the tests to leave out as they are found
+    config: TestConfig  # it gains what is found, step by step
+    left_out: dict[str, str] = field(default_factory=dict)  # from a test's id to the reason
 
-    def run(self) -> tuple[TestConfig, dict[str, str]]:
-        """Returns the task's test settings, and the tests that were left out, each with the reason."""
-        before = self._run("before")
+    def run(self, guard_budget_sec: int = 0) -> None:
+        """With no budget, the regression guard stays within the settings' targets."""
+        self.config, before = self.runs.settled("before", self.config)
         self._check_something_fails(before)
-        first = self._run("after", self.change.gold)
-        _check_it_ran(first)
-        first = self._without_breaking_tests(first)
+        self.config, after = self.runs.with_the_fix(self.config)
+        _check_it_ran(after)
         if self.config.deselect:
-            before = self._run("before")
-        self._check_something_is_fixed(before, first)
-        unstable = self._find_unstable(first)
-        passing, fixed = outcomes.split(before.outcomes, first.outcomes, unstable)
-        if not fixed:
-            raise Skip("unstable_tests", ", ".join(list(unstable)[:5]))
-        if fixed - before.outcomes.keys():
-            fixed = (fixed - self._old_tests_that_passed(before)) or self._edited(fixed)
-        graded = {"fail_to_pass": tuple(sorted(fixed)), "pass_to_pass": tuple(sorted(passing - fixed))}
-        return self.config.replace(**graded), unstable
+            before = self.runs.run("before", self.config)
+        self._check_something_is_fixed(before, after)
+        self._leave_out_unstable(after)
+        self._check_nothing_is_broken(before, after)
+        self._choose_graded(before, after)
+        if not language_of(self.config.runner).test_syntax:
+            return  # nothing is known of the tests but their outcomes
+        self.config = with_decoys(self.runs, self.config, before, after)
+        if guard_budget_sec and self.config.targets:
+            self.config, unstable = Guard(self.runs, self.config, after, guard_budget_sec).widened()
+            self.left_out |= unstable
+            guards = set(self.config.pass_to_pass)
+            self.config = self.config.replace(pass_to_pass=tuple(sorted(guards - self._leave_out_unfair(guards))))
 
     @property
     def _ids(self) -> TestIds:
         return ids_of(self.config.runner)
 
-    def _run(self, phase: str, patch: bytes = b"", config: TestConfig | None = None) -> TestRun:
-        config = config or self.config
-        hidden = {path: content for path, content in self.change.hidden.items() if path in config.hidden}
-        return self.bench.run_tests(self.item, phase, config, hidden, patch)
+    def _choose_graded(self, before: TestRun, after: TestRun) -> None:
+        passing, fixed = outcomes.split(before.outcomes, after.outcomes, self.left_out)
+        if not fixed:
+            raise Skip("unstable_tests", ", ".join(list(self.left_out)[:5]))
+        self._leave_out(fair_ids.made_by_the_fix(fixed, before, self._ids), "only this fix has it")
+        self._leave_out_unfair(passing)
+        fixed = _some(fixed - self.left_out.keys(), "the tests' ids depend on the fix or on the date")
+        if fixed - before.outcomes.keys():
+            baseline = self.runs.baseline(self.config).outcomes
+            fixed = (fixed - outcomes.hidden_by_a_load_error(baseline, before.outcomes)) or self._edited(fixed)
+        fixed = _some(fixed - own_reasons.passing_with_a_stub(self.runs, self.config, fixed), "a stub passes the tests")
+        self._leave_out(own_reasons.passing_alone(self.runs, self.config, fixed, before), "it fails only beside others")
+        fixed = _some(fixed - self.left_out.keys(), "each test passes without the fix when it runs alone")
+        guards = passing - fixed - self.left_out.keys()
+        self.config = self.config.replace(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(sorted(guards)))
+
+    def _leave_out(self, tests: Iterable[str], reason: str) -> None:
+        self.left_out |= dict.fromkeys(sorted(tests), reason)
+
+    def _leave_out_unfair(self, tests: set[str]) -> set[str]:
+        base, text = self.runs.base, b"\n".join(self.runs.change.hidden.values()).decode(errors="replace")
+        free = [path for path in self.runs.source_paths if path not in base.sizes or path not in self.runs.head.sizes]
+        free += [path for path in base.paths if is_code(path) and posixpath.basename(path).startswith("_")]
+        self._leave_out(fair_ids.naming_private_files(tests, free, text, self._ids), "its id names a private file")
+        self._leave_out(fair_ids.holding_the_date(tests, datetime.now(UTC).date(), text), "its id holds the date")
+        return tests.intersection(self.left_out)
 
     def _check_something_fails(self, before: TestRun) -> None:
         if not outcomes.all_pass(before):
@@ -72,43 +99,24 @@ class Search:
             raise TryAnother(_NO_EVIDENCE, detail, after.log)
         raise Skip(_NO_EVIDENCE, detail, after.log)
 
-    def _without_breaking_tests(self, run: TestRun) -> TestRun:
-        """Leaves out each test that makes an error of all later ones, so that those can guard or grade."""
-        while self._ids.can_leave_out:
-            errors, suspects = outcomes.trailing_errors(run.outcomes, self._ids)
-            if not suspects:
-                break
-            fewer = self.config.replace(deselect=(*self.config.deselect, *suspects))
-            retry = self._run("after", self.change.gold, fewer)
-            if set(errors).isdisjoint(with_outcome(retry.outcomes, PASSED)):
-                break
-            self.config, run = fewer, retry
-        return run
-
-    def _find_unstable(self, first: TestRun) -> dict[str, str]:
-        """Runs the fix a second time, without the tests that hung. What proves flaky is marked for the repository."""
+    def _leave_out_unstable(self, first: TestRun) -> None:
+        """Runs the fix again, as if on another day and machine. What proves flaky is marked for the repository."""
         unstable = dict.fromkeys(self.config.deselect, "breaks the tests after it")
         unstable |= dict.fromkeys(with_outcome(first.outcomes, "timeout"), "timeout")
         self.config = self.config.replace(deselect=tuple(unstable))
-        second = self._run("after", self.change.gold)
+        second = self.runs.run("after", self.config.replace(probe=Probe(elsewhere=True)), self.runs.change.gold)
         unstable |= outcomes.differing(first.outcomes, second.outcomes, ignored=unstable)
         flaky = outcomes.flaky_among(unstable)
         if self.config.runner != EXIT_CODE:  # its one test is the whole command
-            context = self.bench.context
-            mark_flaky(context.rows, context.task_id(self.item), flaky)
+            self.runs.mark_flaky(flaky)
         other_cases = outcomes.cases_of(flaky, first.outcomes.keys() - unstable.keys(), self._ids)
-        return unstable | dict.fromkeys(other_cases, "another case is unstable")
+        self.left_out |= unstable | dict.fromkeys(other_cases, "another case is unstable")
 
-    def _old_tests_that_passed(self, before: TestRun) -> set[str]:
-        """Runs the base's own versions of the test files, since the new ones did not all load."""
-        config, base = self.config, self.bench.context.tree(self.item.base)
-        targets = tuple(path for path in config.targets if path in base.sizes or path not in config.hidden)
-        if config.targets and not targets:
-            return set()
-        settings = {path: mode for path, mode in config.hidden.items() if not is_test(path)}
-        inline: dict[str, str] | None = None if config.inline is None else {}
-        baseline = self._run("baseline", config=config.replace(targets=targets, hidden=settings, inline=inline))
-        return outcomes.hidden_by_a_load_error(baseline.outcomes, before.outcomes)
+    def _check_nothing_is_broken(self, before: TestRun, after: TestRun) -> None:
+        passed = set(with_outcome(before.outcomes, PASSED)) - self.left_out.keys()
+        if suspects := outcomes.broken(passed, after.outcomes):
+            again = self.runs.run("before", self.config).outcomes
+            check_none_broken([test for test in suspects if again.get(test) == PASSED], after.log)
 
     def _edited(self, old_tests: set[str]) -> set[str]:
         """With no new test, the evidence is those of the old ones that the change edits."""
@@ -121,9 +129,9 @@ class Search:
         return bool(tests) and outcomes.named_in(self._test_diff(context_lines=3), tests, self._ids)
 
     def _test_diff(self, context_lines: int) -> str:
-        item, mirror = self.item, self.bench.context.mirror
+        item, mirror = self.item, self.runs.base.mirror
         diff = mirror.text("diff-tree", "-p", f"-U{context_lines}", item.base, item.head, "--", *self.config.hidden)
-        return "\n+".join([diff, *written_lines(item, self.change)])
+        return "\n+".join([diff, *written_lines(item, self.runs.change)])
 
 
 def written_lines(item: HistoryItem, change: Change) -> list[str]:
@@ -132,8 +140,14 @@ def written_lines(item: HistoryItem, change: Change) -> list[str]:
     return [line for text in texts for line in text.splitlines()]
 
 
+def _some(tests: set[str], why_none: str) -> set[str]:
+    if not tests:
+        raise Skip(_NO_EVIDENCE, why_none)
+    return tests
+
+
 def _check_it_ran(after: TestRun) -> None:
-    if after.exit_code == _KILLED:
+    if after.was_stopped:
         raise Inconclusive("tests_hit_limit", after.log.strip().rpartition("\n")[2], after.log)
     if PASSED not in after.outcomes.values():
         raise TryAnother(BROKEN, "no test passes with the fix", after.log)

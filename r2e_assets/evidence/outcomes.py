@@ -5,13 +5,23 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
 
 from r2e_assets.core.records import Record, TestConfig
-from r2e_assets.languages import ids_of, is_protected
+from r2e_assets.languages import PATHS, ids_of
 from r2e_assets.languages.test_ids import TestIds
+from verifier.paths import PathClasses
 from verifier.test_reward import FAILURES, PASSED
 
 SKIPPED, MISSING = "skipped", "missing"
 Outcomes = Mapping[str, str]  # from a test's id to its outcome, in the order that they were reported
+_KILLED = -9
 _COUNT_AS_FAILING = (*FAILURES, "xfailed", SKIPPED, MISSING)
+
+
+class Covered(Record):
+    """The places, as PATH:PLACE, that one test ran. With no `test` it stands for the whole run."""
+
+    test: str = ""
+    seconds: float = 0
+    ran: tuple[str, ...] = ()
 
 
 class TestRun(Record):
@@ -20,6 +30,13 @@ class TestRun(Record):
     outcomes: dict[str, str]
     exit_code: int = 0
     log: str = ""
+    seconds: float = 0
+    rewritten: tuple[str, ...] = ()  # the tests and test data that changed during the run
+    coverage: tuple[Covered, ...] = ()
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.exit_code == _KILLED
 
 
 def with_outcome(outcomes: Outcomes, *wanted: str) -> list[str]:
@@ -28,12 +45,12 @@ def with_outcome(outcomes: Outcomes, *wanted: str) -> list[str]:
 
 def only_trusted(run: TestRun, config: TestConfig) -> TestRun:
     """Leaves out the passes of tests that the agent's patch could write or remove, such as a doctest in the source."""
-    ids = ids_of(config.runner)
+    ids, classes = ids_of(config.runner), PathClasses(PATHS.tests, PATHS.settings, config.source)
     files = {test: ids.file(test) for test in with_outcome(run.outcomes, PASSED)}
     editable = {
         path
         for path in set(files.values())
-        if path and path not in config.hidden and not is_protected(path, config.protect)
+        if path and path not in config.hidden and not classes.is_protected(path, config.protect)
     }
     return run.replace(outcomes={test: each for test, each in run.outcomes.items() if files.get(test) not in editable})
 
@@ -81,6 +98,11 @@ def split(before: Outcomes, after: Outcomes, unstable: Collection[str]) -> tuple
     """Returns the tests that pass steadily with the fix, and those of them that did not pass without it."""
     passing = {test for test in with_outcome(after, PASSED) if test not in unstable}
     return passing, {test for test in passing if before.get(test, MISSING) in _COUNT_AS_FAILING}
+
+
+def broken(tests: Iterable[str], after: Outcomes) -> list[str]:
+    """Returns those of the tests that fail in this run, or whose file no longer loads."""
+    return sorted(test for test in tests if after.get(test, after.get(test.partition("::")[0])) in FAILURES)
 
 
 def hidden_by_a_load_error(baseline: Outcomes, before: Outcomes) -> set[str]:

@@ -1,18 +1,20 @@
 """Proves a change from a repository's history by the tests that came with it."""
 
-from collections.abc import Mapping
+import glob
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from r2e_assets import languages
 from r2e_assets.context import Context
 from r2e_assets.context.options import GradedOptions
 from r2e_assets.core.errors import Inconclusive, Skip
-from r2e_assets.core.records import ABSENT
+from r2e_assets.core.records import ABSENT, ChangedFile
 from r2e_assets.core.stage_records import Change, HistoryItem, TestedProof
 from r2e_assets.evidence.bench import Bench
 from r2e_assets.evidence.fail_to_pass import Search
+from r2e_assets.evidence.layout import layout_of
+from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import first_that_works
-from r2e_assets.languages import is_protected, is_test
 from r2e_assets.languages.base import Job, Language, Setup
 from verifier.paths import is_docs
 
@@ -30,11 +32,13 @@ def prove(
 ) -> TestedProof:
     """`written` holds test files to hide beside the change's own."""
     options, written = context.options, written or {}
-    tests = [*test_paths(item), *written]
+    tests = [*test_paths(context, item), *written]
+    layout = layout_of(context.tree(item.head))
     language = _language(context, item, tests)
+    guard_budget_sec = options.p2p_budget_sec if options.p2p == "covering" else 0
 
     def attempt(setup: Setup) -> TestedProof:
-        modes = {file.path: file.mode for file in item.files if is_protected(file.path, setup.tests.protect)}
+        modes = {file.path: file.mode for file in item.files if _is_protected(context, item, file, setup.tests.protect)}
         source = [path for path in item.paths if path not in modes]
         if not source:
             raise Skip("no_source_change")
@@ -44,17 +48,23 @@ def prove(
         )
         config = setup.tests.replace(
             hidden=modes | dict.fromkeys(written, "100644"),
-            targets=setup.tests.targets if options.p2p == "touched" else (),
+            protect=(*setup.tests.protect, *layout.more_tests),
+            source=(*layout.classes.source, *(glob.escape(path) for path in source if layout.is_shipped_data(path))),
+            targets=() if options.p2p == "full" else setup.tests.targets,
             timeout_sec=options.validation_timeout_sec,
             test_timeout_sec=options.test_timeout_sec,
         )
         with Bench(context, context.environment(setup.recipe, item.base)) as bench:
-            config, unstable = Search(bench, item, change, config).run()
+            search = Search(Runs(bench, item, change), item, config)
+            search.run(guard_budget_sec)
             bench.keep_image()
-        config = config.replace(
-            timeout_sec=_TIME_MARGIN * config.timeout_sec, test_timeout_sec=_TIME_MARGIN * config.test_timeout_sec
+        config = search.config.replace(
+            timeout_sec=_TIME_MARGIN * (config.timeout_sec + guard_budget_sec),
+            test_timeout_sec=_TIME_MARGIN * config.test_timeout_sec,
         )
-        return TestedProof(change=change, recipe=setup.recipe, language=language.name, tests=config, unstable=unstable)
+        return TestedProof(
+            change=change, recipe=setup.recipe, language=language.name, tests=config, unstable=search.left_out
+        )
 
     job = Job(
         sandbox=context.sandbox,
@@ -64,17 +74,24 @@ def prove(
         test_paths=tests,
         code_paths=code_paths(context, item),
         override=context.plan.override,
-        path_classes=languages.PATHS,
+        path_classes=layout.classes,
     )
     return first_that_works(job, language, attempt)
 
 
 def code_paths(context: Context[Any], item: HistoryItem) -> list[str]:
-    return [path for path in item.paths if not is_protected(path, context.plan.override.protect) and not is_docs(path)]
+    files = (file for file in item.files if not is_docs(file.path))
+    return [file.path for file in files if not _is_protected(context, item, file, context.plan.override.protect)]
 
 
-def test_paths(item: HistoryItem) -> list[str]:
-    return [file.path for file in item.files if is_test(file.path) and file.mode != ABSENT]
+def test_paths(context: Context[Any], item: HistoryItem) -> list[str]:
+    layout = layout_of(context.tree(item.head))
+    return [file.path for file in item.files if file.mode != ABSENT and layout.is_test(file.path)]
+
+
+def _is_protected(context: Context[Any], item: HistoryItem, file: ChangedFile, globs: Iterable[str]) -> bool:
+    """A file that the change deletes is judged where it last was."""
+    return layout_of(context.tree(item.base if file.mode == ABSENT else item.head)).is_protected(file.path, globs)
 
 
 def inline_changes(context: Context[Any], item: HistoryItem) -> InlineChanges:

@@ -6,7 +6,7 @@ from r2e_assets.core.records import Override, Recipe, TestConfig
 from r2e_assets.git.mirror import Tree
 from r2e_assets.languages import go, node, python, rust
 from r2e_assets.languages.base import Job, Language, Setup
-from r2e_assets.languages.path_rules import COMMON, combined
+from r2e_assets.languages.path_rules import COMMON, OTHER_CODE, combined
 from r2e_assets.languages.test_ids import TestIds
 from verifier.runners import EXIT_CODE
 
@@ -26,6 +26,7 @@ OTHER = Language(
 )
 LANGUAGES = {each.name: each for each in (python.LANGUAGE, go.LANGUAGE, rust.LANGUAGE, node.LANGUAGE, OTHER)}
 PATHS = combined(language.paths for language in LANGUAGES.values())
+_CODE_SUFFIXES = (*OTHER_CODE, *(suffix for each in LANGUAGES.values() for suffix in each.suffixes))
 is_test, is_protected = PATHS.is_test, PATHS.is_protected
 
 
@@ -35,9 +36,21 @@ def choose(tree: Tree, paths: Sequence[str], override: Override) -> Language | N
     return found or (OTHER if override.test else None)
 
 
+def language_of(runner: str) -> Language:
+    return next((each for each in LANGUAGES.values() if each.runner == runner), OTHER)
+
+
+def language_of_file(path: str) -> Language:
+    return next((each for each in LANGUAGES.values() if path.endswith(each.suffixes)), OTHER)
+
+
+def is_code(path: str) -> bool:
+    return path.endswith(_CODE_SUFFIXES)
+
+
 def ids_of(runner: str) -> TestIds:
     """Returns the reader of a runner's test ids."""
-    return next((each for each in LANGUAGES.values() if each.runner == runner), OTHER).test_ids
+    return language_of(runner).test_ids
 
 
 def completed(setup: Setup, override: Override) -> Iterator[Setup]:

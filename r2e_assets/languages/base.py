@@ -1,25 +1,21 @@
 """What a language must supply for its repositories to give test-graded tasks."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.records import Override, Recipe, TestConfig
 from r2e_assets.git.mirror import Tree
+from r2e_assets.languages.cheats import Cheat
 from r2e_assets.languages.path_rules import PathRules
+from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
+from r2e_assets.languages.test_syntax import TestSyntax
 from r2e_assets.sandbox import runtimes
 from r2e_assets.sandbox.base import Sandbox
 from verifier.paths import PathClasses
-
-
-@dataclass(frozen=True)
-class Definition:
-    signature: str
-    parameters: tuple[str, ...] = ()
-    summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,6 +65,15 @@ class Language:
     setups: Callable[[Job], Iterator[Callable[[], Setup]]]
     definitions: Callable[[str, str], dict[str, Definition]]  # from a path and its text, by qualified name
     test_ids: TestIds = field(default_factory=TestIds)
+    test_syntax: Callable[[str], TestSyntax] | None = None  # for the file at this path
+    holds_tests: Callable[[str, str], bool] = field(default=lambda path, text: False)
+    # From a source file's path and text to the paths that it may import. One that ends in a slash is a whole folder.
+    imports: Callable[[str, str], Iterable[str]] = field(default=lambda path, text: ())
+    ships: Callable[[Tree, str], bool] = field(default=lambda tree, path: False)  # it is installed with the package
+    collected: Callable[[Tree], Sequence[str]] = field(default=lambda tree: ())  # globs that the runner's settings add
+    # From a source file's path, its text on the base and its text with the fix, to its stub. See stubs.py.
+    stub: Callable[[str, str, str], str] = field(default=lambda path, old, new: old)
+    cheats: Sequence[Cheat] = ()
     ecosystem: str = ""  # OSV's name for its package registry
     package_names: Mapping[str, str] = field(default_factory=dict)  # by manifest, a pattern that finds the name
     manifests: str = "(?!)"  # a pattern for the top-level files that declare its dependencies

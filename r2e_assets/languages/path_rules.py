@@ -26,6 +26,34 @@ COMMON = PathRules(
     ),
     settings=(r"(^|/)((GNUm|M|m)akefile|[Jj]ustfile|run_?tests?(\.\w+)?)$",),
 )
+OTHER_CODE = tuple(
+    f".{suffix}"
+    for suffix in [
+        "c",
+        "h",
+        "cc",
+        "cpp",
+        "cxx",
+        "hpp",
+        "s",
+        "java",
+        "kt",
+        "scala",
+        "cs",
+        "swift",
+        "rb",
+        "php",
+        "pl",
+        "lua",
+        "ex",
+        "dart",
+        "sh",
+        "pyi",
+        "pxd",
+        "vue",
+        "svelte",
+    ]
+)
 
 
 def combined(rules: Iterable[PathRules]) -> PathClasses:

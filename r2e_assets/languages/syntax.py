@@ -1,12 +1,10 @@
-"""The names that a Go, Rust, JavaScript or TypeScript file defines, read by tree-sitter."""
+"""Parses a file with tree-sitter, and reads the names that it defines."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
-
-from r2e_assets.languages.base import Definition
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -18,25 +16,34 @@ _MEMBER_LISTS = ("field_declaration_list", "method_elem")
 
 
 @dataclass(frozen=True)
+class Definition:
+    signature: str
+    parameters: tuple[str, ...] = ()
+    summary: str = ""
+
+
+@dataclass(frozen=True)
 class Grammar:
     """A language's node types."""
 
     loader: str  # module:function
-    named: tuple[str, ...]  # these define a name; what is found inside one is its member
-    opaque: tuple[str, ...]  # what is inside these is local
+    named: tuple[str, ...] = ()  # these define a name; what is found inside one is its member
+    opaque: tuple[str, ...] = ()  # what is inside these is local
 
-    def definitions(self, text: str) -> dict[str, Definition]:
+    def parse(self, text: bytes) -> "Node":
         from tree_sitter import Language, Parser
 
         module, _, function = self.loader.partition(":")
-        parser = Parser(Language(getattr(import_module(module), function)()))
-        return dict(self._walk(parser.parse(text.encode()).root_node, "", 0))
+        return Parser(Language(getattr(import_module(module), function)())).parse(text).root_node
+
+    def definitions(self, text: str) -> dict[str, Definition]:
+        return dict(self._walk(self.parse(text.encode()), "", 0))
 
     def _walk(self, parent: "Node", prefix: str, depth: int) -> Iterator[tuple[str, Definition]]:
         for node in parent.named_children if depth < _MAX_DEPTH else ():
             inner = prefix
-            if node.type in self.named and (name := _last_word(_field(node, *_NAME_FIELDS))):
-                receiver = _last_word(_field(node, "receiver"))
+            if node.type in self.named and (name := _last_word(field_of(node, *_NAME_FIELDS))):
+                receiver = _last_word(field_of(node, "receiver"))
                 inner = f"{prefix}{receiver}.{name}." if receiver else f"{prefix}{name}."
                 if node.type != "impl_item":
                     yield inner[:-1], _definition(node)
@@ -46,15 +53,15 @@ class Grammar:
 
 def _definition(node: "Node") -> Definition:
     """The signature ends where the body or the value begins, since those are the solution."""
-    value = _field(node, "value", "right")
-    function = value if value and _field(value, "parameters", "parameter") else node
-    kind = _field(node, "type")
+    value = field_of(node, "value", "right")
+    function = value if value and field_of(value, "parameters", "parameter") else node
+    kind = field_of(node, "type")
     members = [each for each in (kind.children if kind else ()) if each.type in _MEMBER_LISTS]
-    body = _field(function, "body") or value or next(iter(members), None)
+    body = field_of(function, "body") or value or next(iter(members), None)
     signature = (node.text or b"")[: body.start_byte - node.start_byte if body else None].decode(errors="replace")
-    listed = _field(function, "parameters")
+    listed = field_of(function, "parameters")
     parameters = tuple(
-        _text(_field(each, "name", "pattern") or each) for each in (listed.named_children if listed else ())
+        text_of(field_of(each, "name", "pattern") or each) for each in (listed.named_children if listed else ())
     )
     return Definition(signature.rstrip(" \t\n=:;,{"), parameters, _summary(node))
 
@@ -66,7 +73,7 @@ def _summary(node: "Node") -> str:
     lines: list[str] = []
     while (above := node.prev_named_sibling) and above.end_point.row >= node.start_point.row - 1:
         if "comment" in above.type:
-            lines[:0] = _text(above).splitlines()
+            lines[:0] = text_of(above).splitlines()
         elif above.type != "attribute_item":
             break
         node = above
@@ -75,14 +82,14 @@ def _summary(node: "Node") -> str:
     return prose if len(prose) <= _MAX_SUMMARY_CHARS else prose[:_MAX_SUMMARY_CHARS].rpartition(". ")[0] + "."
 
 
-def _field(node: "Node", *names: str) -> "Node | None":
+def field_of(node: "Node", *names: str) -> "Node | None":
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
-def _text(node: "Node | None") -> str:
+def text_of(node: "Node | None") -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def _last_word(node: "Node | None") -> str:
     """Returns `Stack` from `(s *Stack[T])`, and `parse` from `exports.parse`."""
-    return "".join(re.findall(r"\w+", re.split(r"[<\[]", _text(node))[0])[-1:])
+    return "".join(re.findall(r"\w+", re.split(r"[<\[]", text_of(node))[0])[-1:])

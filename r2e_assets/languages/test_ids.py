@@ -10,6 +10,8 @@ class TestIds:
 
     declaration = "def|class|func|fn"  # the keywords that come before a test's name in its source
     names_are_in_source = False  # every test's name is written in its file, so a diff shows which tests it touches
+    are_made_at_run_time = True  # code can make a test, as for each row of a table
+    can_run_alone = False  # the runner's probe can give each test a process of its own
     can_leave_out = False  # the runner can skip single tests, and reports tests in the order that they ran
 
     def function(self, test: str) -> str:

@@ -78,5 +78,6 @@ def _test_facts(item: SourceItem, proof: Proof) -> dict[str, Any]:
         "fail_to_pass": proof.tests.fail_to_pass,
         "pass_to_pass": proof.tests.pass_to_pass,
         "unstable_tests": proof.unstable,
+        "decoys": len(proof.tests.decoys),
         "validation_status": "verified",
     }

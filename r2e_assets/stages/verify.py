@@ -98,4 +98,8 @@ def _why_not(ledger: Ledger, task: BuiltTask, was_judged_now: bool) -> Dropped |
 
 
 def _rewards(standing: Standing) -> str:
-    return f"oracle {standing.oracle_reward}, no-op {standing.nop_reward}"
+    failed = (
+        check for check in standing.checks or () if not check["passed"] and check["name"] not in (gate.ORACLE, gate.NOP)
+    )
+    rewards = [f"oracle {standing.oracle_reward}", f"no-op {standing.nop_reward}"]
+    return ", ".join([*rewards, *(f"{check['name']} failed" for check in failed)])

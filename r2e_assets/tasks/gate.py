@@ -9,33 +9,46 @@ from r2e_assets.core.records import Check, TestConfig, Trial, Verdict
 from r2e_assets.languages import ids_of
 from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment, Packs
+from r2e_assets.tasks import audit
 from r2e_assets.tasks.read import Task
-from r2e_assets.tasks.trial import run_oracle_and_nop
+from r2e_assets.tasks.trial import LOG_CHARS, run_oracle_and_nop
 
 ORACLE, NOP, STEADY = "oracle", "nop", "steady_tests"
-_REASONS = {ORACLE: "oracle_below_one", NOP: "nop_above_zero", STEADY: "unstable_tests"}
+_REASONS = {
+    ORACLE: "oracle_below_one",
+    NOP: "nop_above_zero",
+    STEADY: "unstable_tests",
+    audit.NO_COPY: "answer_in_image",
+    audit.SOURCE_ALONE: "misclassified_files",
+    audit.DATA_ALONE: "misclassified_files",
+    audit.CHEAT: "pays_a_cheat",
+}
 
 
 def judge(
     sandbox: Sandbox, task: Task, record: Callable[[Trial], None], flaky: Collection[str] = (), packs: Packs = dict
 ) -> Verdict:
-    """Runs the task as oracle and as no-op. `flaky` holds the tests that are known to be flaky in its repository.
+    """Runs the task as oracle and as no-op, and audits it. `flaky` holds its repository's flaky tests.
 
     An image that does not build raises BuildFailed, and a trial without a reward raises Fault. Neither is a verdict.
     """
     environment = Environment.read(task.folder / "environment", packs)
     with sandbox.image(environment) as image:
         oracle, nop = trials = run_oracle_and_nop(image, task)
-    for trial in trials:
-        record(trial)
-    if oracle.reward is None or nop.reward is None:
-        raise Fault(oracle.error or nop.error)
-    checks = reward_checks(oracle.reward, nop.reward)
-    if config := task.test_config:
-        checks.append(steadiness_check(config, flaky))
-        if oracle.reward == 1:
-            leave_mark(gold_mark(sandbox, environment, task))
-    return verdict_of(sandbox.name, checks, log=oracle.note + oracle.log if oracle.reward != 1 else nop.log)
+        for trial in trials:
+            record(trial)
+        if oracle.reward is None or nop.reward is None:
+            raise Fault(oracle.error or nop.error)
+        checks = reward_checks(oracle.reward, nop.reward)
+        if config := task.test_config:
+            checks.append(steadiness_check(config, flaky))
+            if oracle.reward == 1:
+                leave_mark(gold_mark(sandbox, environment, task))
+        if not all(check.passed for check in checks):
+            return verdict_of(sandbox.name, checks, log=oracle.note + oracle.log if oracle.reward != 1 else nop.log)
+        found = list(audit.findings(image, environment, task, oracle, nop))
+    log = next((each.log for each in found if not each.check.passed), "")
+    return verdict_of(sandbox.name, [*checks, *(each.check for each in found)], log[-LOG_CHARS:])
 
 
 def gold_mark(sandbox: Sandbox, environment: Environment, task: Task) -> Path:
@@ -62,5 +75,5 @@ def steadiness_check(config: TestConfig, flaky: Collection[str]) -> Check:
 
 def verdict_of(sandbox: str, checks: list[Check], log: str = "") -> Verdict:
     """Names the first check that failed. The log is kept only then."""
-    reason = next((_REASONS[check.name] for check in checks if not check.passed), "")
+    reason = next((_REASONS[check.name.partition(":")[0]] for check in checks if not check.passed), "")
     return Verdict(sandbox=sandbox, checks=tuple(checks), reason=reason, log=log if reason else "")

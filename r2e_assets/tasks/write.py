@@ -72,7 +72,7 @@ def task_files(
 def tests_files(kind: RewardKind, config: TestConfig | None, hidden: Mapping[str, bytes]) -> dict[str, bytes]:
     """Returns the `tests` folder, without the oracle."""
     script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
-    files = {"test.sh": script.encode(), **_verifier(_runners(config))}
+    files = {"test.sh": script.encode(), **_verifier(_runners(config), bool(config and config.probe))}
     if config:
         files["config.json"] = config.model_dump_json(indent=1).encode()
     # The suffix keeps a hidden .gitignore or conftest.py from acting on the dataset that holds it.
@@ -88,13 +88,14 @@ def _runners(config: TestConfig | None) -> tuple[str, ...]:
 
 
 @cache
-def _verifier(runners: tuple[str, ...]) -> dict[str, bytes]:
+def _verifier(runners: tuple[str, ...], with_probes: bool = False) -> dict[str, bytes]:
     """Returns only the modules that this kind of task runs."""
     root = package_files("verifier")
     names = [*_SHARED_MODULES, *_DIFF_MODULES]
     if runners:
         names = [each.name for each in root.iterdir() if each.name.endswith(".py") and each.name not in _DIFF_MODULES]
         parts = [each.name for each in (root / "runners").iterdir() if each.is_file()]
+        parts = [name for name in parts if with_probes or "_probe" not in name]
         names += [f"runners/{name}" for name in parts if any(each in name for each in ("__init__", *runners))]
     return {f"verifier/{name}": (root / name).read_bytes() for name in sorted(names)}
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import duckdb
 
@@ -50,6 +50,7 @@ class Standing(NamedTuple):
     sandbox: str | None  # of its latest verdict; None if it has had none
     oracle_reward: float | None
     nop_reward: float | None
+    checks: list[dict[str, Any]] | None
     log: str | None
     title: str
     url: str | None

@@ -13,7 +13,8 @@ DETAILS = {
     **dict.fromkeys(("regressions", "untracked_failed"), _LIST),
     **dict.fromkeys(("untracked_failed_count", "tests_parsed", "exit_code"), _INT),
     **dict.fromkeys(("parse_status", "runner", "judge_model", "judge_endpoint", "judge_status"), _TEXT),
-    "patch_status": _TEXT,
+    **dict.fromkeys(("patch_status", "void_reason"), _TEXT),
+    "decoys_passed": _INT,
 }
 
 

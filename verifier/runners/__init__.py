@@ -32,6 +32,21 @@ class InlineRunner(Runner, Protocol):
         """Does that part of `prepare` alone, for a command whose report another runner reads."""
 
 
+class Probe(Protocol):
+    """The module RUNNER_probe, which serves the runs that a task is built from. No task has a copy."""
+
+    def prepare(self, run: Run) -> None:
+        """Changes the run as `config["probe"]` asks, once the runner has prepared it."""
+
+    def coverage(self, run: Run) -> list[dict[str, Any]]:
+        """Returns what each `test` `ran`, as PATH:PLACE, and its `seconds`. One entry may stand for the whole run."""
+
+
+def load_probe(name: str) -> Probe | None:
+    exists = os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}_probe.py"))
+    return cast(Probe, import_module(f"{__name__}.{name}_probe")) if exists else None
+
+
 def load(name: str) -> Runner:
     return cast(Runner, import_module(f"{__name__}.{name}"))
 
@@ -41,7 +56,7 @@ class Run:
 
     def __init__(self, config: dict[str, Any]) -> None:
         self.config = config
-        self.paths = PathClasses(config["test_paths"], config["setting_paths"])
+        self.paths = PathClasses(config["test_paths"], config["setting_paths"], config["source"])
         self.canary = "".join(chr(97 + byte % 26) for byte in os.urandom(14))
         self.env: dict[str, str] = {}
         self.patched: list[str] = []  # the files that the patch wrote

@@ -13,7 +13,7 @@ from verifier.runners import Run, tracked
 
 NAME = "jest"
 HAS_CANARY = True
-CANARY_EXIT_CODES = range(1, 100)  # mocha's is the number of failures
+CANARY_EXIT_CODES = range(1, 256)  # mocha's is the number of failures
 
 SUFFIXES = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 FRAMEWORKS = ("jest", "vitest", "mocha", "tape", "node:test")

@@ -12,7 +12,7 @@ from verifier.runners import Run, json_lines
 
 NAME = "pytest"
 HAS_CANARY = True
-CANARY_EXIT_CODES = ()  # the plugin keeps the canary out of the exit code
+CANARY_EXIT_CODES = (1,)
 
 # Collecting garbage among pytest's own objects, and tearing them down, takes a quarter of a short run.
 # A second process compiles the files that have no bytecode, which takes about as long as importing pytest.
@@ -43,8 +43,9 @@ _MOST_COMPILED_BYTES = 1 << 20
 def prepare(run: Run) -> str:
     config = run.config
     run.share("r2e_pytest_plugin.py")
+    settings = {"seconds": config["test_timeout_sec"], "skip": config["deselect"], "only": config["only"]}
     with open(f"{run.scratch}/r2e_pytest_plugin.json", "w") as file:
-        json.dump({"canary": run.canary, "seconds": config["test_timeout_sec"], "skip": config["deselect"]}, file)
+        json.dump({"canary": run.canary, **settings}, file)
     run.env["PYTHONPATH"] = os.pathsep.join(filter(None, [run.scratch, os.environ.get("PYTHONPATH")]))
     # Plain asserts save rewriting each test module, which takes longer than most test files run.
     run.env["PYTEST_ADDOPTS"] = (
@@ -62,7 +63,7 @@ def prepare(run: Run) -> str:
 def _uncompiled(run: Run) -> list[str]:
     """Returns the test files and the patched modules, as many as are quick to compile."""
     paths, room = [], _MOST_COMPILED_BYTES
-    for name in dict.fromkeys([*run.config["targets"], *run.patched]):
+    for name in dict.fromkeys([*run.config["targets"], *run.config["twins"], *run.patched]):
         path = os.path.join(workspace.ROOT, name)
         if name.endswith(".py") and os.path.isfile(path) and os.path.getsize(path) <= room:
             paths.append(path)

@@ -13,6 +13,8 @@ module.exports = async function* (events) {
     // A file that declares no test, or exits before it reports, is itself said to pass.
     const isFile = data.nesting === 0 && String(data.file).endsWith(data.name);
     if (data.details.type === "suite" || (isFile && type === "test:pass")) continue;
-    report(data.file, path, data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed");
+    // As with tape, a subtest's failure is its own. It may be a decoy.
+    const passed = type === "test:pass" || (!isFile && data.details.error.failureType === "subtestsFailed");
+    report(data.file, path, data.skip || data.todo ? "skipped" : passed ? "passed" : "failed");
   }
 };

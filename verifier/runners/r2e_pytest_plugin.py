@@ -90,12 +90,15 @@ def pytest_collectreport(report: Any) -> None:
 
 def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, None]:
     yield
-    skip = set(_settings["skip"])
+    skip, only = set(_settings["skip"]), {path: set(names) for path, names in _settings["only"].items()}
     kept, seen = [], set()
     for item in items:
         module = item.getparent(pytest.Module)
+        path, _, name = item.nodeid.partition("::")
+        if item.nodeid in skip or (path in only and name.partition("[")[0] not in only[path]):
+            continue
         # What a plugin makes of a whole Python file, or of the project, is a check of style or types.
-        if item.nodeid in skip or (not module and item.nodeid.partition("::")[0].endswith((".py", ".pyi", "."))):
+        if not module and path.endswith((".py", ".pyi", ".")):
             continue
         if module and module not in seen:
             seen.add(module)

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator
 from r2e_assets.core.records import TestConfig
 from r2e_assets.core.templating import render
 from r2e_assets.git.mirror import Tree
-from r2e_assets.languages.base import Definition, Job, Language, Setup, numbers
+from r2e_assets.languages.base import Job, Language, Setup, numbers
+from r2e_assets.languages.go.cheats import CHEATS
+from r2e_assets.languages.go.test_syntax import GRAMMAR, SYNTAX
 from r2e_assets.languages.path_rules import PathRules
-from r2e_assets.languages.syntax import Grammar
+from r2e_assets.languages.stubs import new_items
+from r2e_assets.languages.syntax import Definition
 from verifier.paths import owner
 
 _DEFAULT_VERSION = "1.26"
@@ -23,14 +26,6 @@ _ENV = {
     "GOTOOLCHAIN": "local",
 }
 _VENDORED = ("vendor", "vendor/*", "*/vendor", "*/vendor/*")  # Go prefers these to the locked modules
-_GRAMMAR = Grammar(
-    "tree_sitter_go:language",
-    named=(
-        *("function_declaration", "method_declaration", "method_elem", "field_declaration"),
-        *("type_spec", "type_alias", "const_spec", "var_spec"),
-    ),
-    opaque=("block", "parameter_list", "expression_list"),
-)
 
 
 def setups(job: Job) -> Iterator[Callable[[], Setup]]:
@@ -86,7 +81,32 @@ def _is_standard(name: str) -> bool:
 
 
 def definitions(path: str, text: str) -> dict[str, Definition]:
-    return _GRAMMAR.definitions(text) if path.endswith(".go") else {}
+    return GRAMMAR.definitions(text) if path.endswith(".go") else {}
+
+
+def holds_tests(path: str, text: str) -> bool:
+    is_read = path.endswith("_test.go") and "/testdata/" not in f"/{path}"
+    return is_read and bool(re.search(r"(?m)^func (Test|Example|Fuzz)", text))
+
+
+def imported_folders(path: str, text: str) -> Iterator[str]:
+    """The module's own name is not known here, so each end of an import path may be the folder."""
+    for name in re.findall(r'"(\w[\w./~-]*)"', "".join(_IMPORT.findall(text))):
+        if not _is_standard(name):
+            yield from (f"{name[slash.end() :]}/" for slash in re.finditer("/", name))
+
+
+def stub(path: str, old: str, new: str) -> str:
+    """Go refuses an import that is not used, so the stub takes only those that its new items name."""
+    added = new_items(GRAMMAR, old, new, '{ panic("stub") }')
+    clause = re.search(r"(?m)^package \w+.*\n", old or new)
+    if not clause or (old and not added):
+        return old
+    imports = re.findall(r'(?:(\w+) )?("(?:[^"]*/)?([^"/]+)")', "".join(_IMPORT.findall(new)).replace("import ", ""))
+    needed = [
+        f"import {alias} {name}\n" for alias, name, last in imports if f"{alias or last}." in added and name not in old
+    ]
+    return "".join([(old or new)[: clause.end()], *needed, old[clause.end() :], added])
 
 
 LANGUAGE = Language(
@@ -97,6 +117,11 @@ LANGUAGE = Language(
     runner="gotest",
     setups=setups,
     definitions=definitions,
+    test_syntax=lambda path: SYNTAX,
+    holds_tests=holds_tests,
+    imports=imported_folders,
+    stub=stub,
+    cheats=CHEATS,
     ecosystem="Go",
     package_names={"go.mod": r"(?m)^module\s+(\S+)"},
     manifests=r"go\.mod",

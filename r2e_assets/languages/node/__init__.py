@@ -18,10 +18,12 @@ from r2e_assets.core.nested import table_at
 from r2e_assets.core.records import Recipe, TestConfig
 from r2e_assets.core.templating import render
 from r2e_assets.git.mirror import Tree
-from r2e_assets.languages.base import Definition, Job, Language, Setup
+from r2e_assets.languages.base import Job, Language, Setup
 from r2e_assets.languages.locks import resolve
+from r2e_assets.languages.node.cheats import CHEATS
+from r2e_assets.languages.node.test_syntax import grammar_of, syntax_of
 from r2e_assets.languages.path_rules import PathRules
-from r2e_assets.languages.syntax import Grammar
+from r2e_assets.languages.syntax import Definition
 from r2e_assets.sandbox.failures import BuildFailed
 from verifier.paths import PathClasses
 from verifier.runners.jest import FRAMEWORKS, SUFFIXES, framework_in, holds_tests, imported_framework
@@ -38,12 +40,6 @@ _SETUP_FILES = re.compile(
     r"""(?:setupFiles\w*|global(?:Setup|Teardown)|testEnvironment|require|file)["']?\s*:\s*(\[[^\]]*\]|\S+)"""
     r"|(?:^|\s)(?:-[cr]|--(?:require|import|file|config|opts))[ =](\S+)"
 )
-_NAMED = (
-    *("function_declaration", "generator_function_declaration", "class_declaration", "abstract_class_declaration"),
-    *("method_definition", "public_field_definition", "variable_declarator", "assignment_expression", "pair"),
-    *("interface_declaration", "type_alias_declaration", "enum_declaration", "property_signature", "method_signature"),
-)
-_OPAQUE = ("statement_block", "formal_parameters", "arguments")
 
 
 def setups(job: Job) -> Iterator[Callable[[], Setup]]:
@@ -194,10 +190,21 @@ def _manifest(tree: Tree, folder: str = "") -> dict[str, Any]:
 
 
 def definitions(path: str, text: str) -> dict[str, Definition]:
-    dialect = "typescript" if path.endswith("ts") else "tsx"  # TSX takes in JavaScript and JSX
-    grammar = Grammar(f"tree_sitter_typescript:language_{dialect}", _NAMED, _OPAQUE)
-    found = grammar.definitions(text) if path.endswith(SUFFIXES) else {}
+    found = grammar_of(path).definitions(text) if path.endswith(SUFFIXES) else {}
     return {name: each for name, each in found.items() if name != "exports" or each.parameters}
+
+
+def imported_files(path: str, text: str) -> Iterator[str]:
+    for name in re.findall(r"""(?:require\(|from |^import )\s*["'](\.[^"'\n]*)["']""", text, re.MULTILINE):
+        stem = re.sub(r"\.[cm]?js$", "", posixpath.normpath(posixpath.join(posixpath.dirname(path), name)))
+        yield from (f"{stem}{index}{suffix}" for index in ("", "/index") for suffix in SUFFIXES)
+
+
+def stub(path: str, old: str, new: str) -> str:
+    """A name that `require` does not find is only undefined, so just the exports of an ES module need a stub."""
+    exported = r"(?m)^export (?:async )?(?:function\*?|class|const|let|var|enum) (\w+)"
+    names = sorted(set(re.findall(exported, new)) - set(re.findall(r"\w+", old)))
+    return old + "".join(f"\nexport const {name} = undefined;\n" for name in names)
 
 
 LANGUAGE = Language(
@@ -217,6 +224,11 @@ LANGUAGE = Language(
     runner="jest",
     setups=setups,
     definitions=definitions,
+    test_syntax=syntax_of,
+    holds_tests=holds_tests,
+    imports=imported_files,
+    stub=stub,
+    cheats=CHEATS,
     ecosystem="npm",
     package_names={_MANIFEST: r'"name"\s*:\s*"([^"]+)'},
     manifests=r"package\.json",

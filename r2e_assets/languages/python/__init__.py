@@ -20,9 +20,12 @@ from r2e_assets.git.mirror import Tree
 from r2e_assets.languages.base import Job, Language, Setup, toml_name
 from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.path_rules import PathRules
+from r2e_assets.languages.python import modules
+from r2e_assets.languages.python.cheats import CHEATS
 from r2e_assets.languages.python.declared import Declared, Needs, read_declared
-from r2e_assets.languages.python.definitions import definitions
+from r2e_assets.languages.python.definitions import definitions, stub
 from r2e_assets.languages.python.test_ids import PytestIds
+from r2e_assets.languages.python.test_syntax import SYNTAX
 from r2e_assets.sandbox.failures import BuildFailed
 from r2e_assets.sandbox.packages import COMPILERS
 from verifier.paths import is_docs
@@ -58,7 +61,8 @@ def setups(job: Job) -> Iterator[Callable[[], Setup]]:
     yield partial(attempt, declared.tests, job.date.year + 1, [then + timedelta(days=1)])  # tests for the newest Python
     for needs in (declared.tests, declared.development):
         unpinned = Needs(tuple(map(_unpinned, needs.requirements)), needs.extras)
-        yield partial(attempt, unpinned, _DEFAULT_YEAR, [None])
+        later = max(then + timedelta(days=365), date(_DEFAULT_YEAR, 7, 1))
+        yield partial(_locked, job, job.base, replace(declared, pins=()), unpinned, _DEFAULT_YEAR, [later])
 
 
 def _with_imports(job: Job, declared: Declared, needs: Needs) -> Needs:
@@ -70,7 +74,7 @@ def _with_imports(job: Job, declared: Declared, needs: Needs) -> Needs:
     return Needs((*needs.requirements, *more), needs.extras)
 
 
-def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, days: list[date | None]) -> Setup:
+def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, days: list[date]) -> Setup:
     bare = _bare(job, _interpreter(job, declared, year))
     pretend = _version_of(job.base) if declared.versioned_by_git else ""
     wanted = ["pytest>=5.4", *needs.requirements, *declared.build, *job.override.requirements]
@@ -79,8 +83,8 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
     if declared.installable:
         wanted.append(f"/workspace[{','.join(needs.extras)}]")
     for day in days:
-        files = {"wanted.txt": "\n".join(wanted), "pins.txt": "\n".join(declared.pins if day else ())}
-        floors = dict.fromkeys(_BACKENDS, _BACKENDS_FROM) if day and day < _BACKENDS_FROM else {}
+        files = {"wanted.txt": "\n".join(wanted), "pins.txt": "\n".join(declared.pins)}
+        floors = dict.fromkeys(_BACKENDS, _BACKENDS_FROM) if day < _BACKENDS_FROM else {}
         script = render(__package__, "lock.sh", version=bare.version, day=day, floors=floors, pretend=pretend)
         try:
             lock = resolve(job.sandbox, bare, tree, script, files, declared.metadata)
@@ -90,19 +94,33 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
                 raise
     source = [path for path in job.base.paths if not job.path_classes.is_test(path) and not is_docs(path)]
     native = declared.installable and any(path.endswith(_NATIVE) for path in source)
-    packages = sorted(
-        {found[1] for path in source if (found := re.fullmatch(r"(?:src/|lib/)?(\w+)/__init__\.py", path))}
-    )
-    values = {"installable": declared.installable, "pretend": pretend, "modules": _warmed(job.base, packages)}
+    inits = (re.fullmatch(r"((?:src/|lib/)?(\w+))/__init__\.py", path, re.ASCII) for path in source)
+    packages = {found[2]: found[1] for found in inits if found}
+    values = {"installable": declared.installable, "pretend": pretend, "modules": _warmed(job.base, sorted(packages))}
     recipe = bare.replace(
         system_packages=(COMPILERS,) if native or "built-as-of" in lock else (),
         env={"DJANGO_SETTINGS_MODULE": declared.django_settings, **bare.env} if declared.django_settings else bare.env,
         files={"requirements.txt": lock["requirements.txt"]},
-        install=render(__package__, "install.sh", version=bare.version, day=lock.get("built-as-of", "").strip()),
+        tools="\n".join([bare.tools, *_purge(packages, "/usr/local/lib")]),
+        install=render(
+            __package__,
+            "install.sh",
+            version=bare.version,
+            day=lock.get("built-as-of", "").strip(),
+            purge=_purge(packages, "/opt/env/lib"),
+        ),
         build=render(__package__, "build.sh", **values, warm=True),
     )
     rebuild = render(__package__, "build.sh", **values, warm=False) if native else ""
     return Setup(recipe, _tests(job).replace(rebuild=f"(\n{rebuild})" if rebuild else ""))
+
+
+def _purge(packages: dict[str, str], below: str) -> list[str]:
+    """Returns a line of shell that turns other copies of the packages into links to their folders in the workspace.
+
+    pip and setuptools carry copies of several projects, and those may be later than the commit.
+    """
+    return [" ".join(render(__package__, "purge.sh", packages=packages, below=below).split())] if packages else []
 
 
 def _warmed(tree: Tree, packages: list[str]) -> list[str]:
@@ -152,10 +170,8 @@ def _interpreter(job: Job, declared: Declared, year: int) -> str:
 
 def _tests(job: Job) -> TestConfig:
     """Targets the touched files that hold tests, or the whole suite when only helpers or data were touched."""
-    texts = job.head.texts(path for path in job.test_paths if path.endswith(".py") and not path.endswith("conftest.py"))
-    targets = tuple(
-        path for path, text in texts.items() if re.search(r"(?m)^\s*(async )?def test|^class Test|TestCase\)", text)
-    )
+    texts = job.head.texts(path for path in job.test_paths if path.endswith(".py"))
+    targets = tuple(path for path, text in texts.items() if modules.holds_tests(path, text))
     return TestConfig(runner="pytest", needs=("pytest",), targets=targets)
 
 
@@ -192,7 +208,7 @@ LANGUAGE = Language(
         tests=(r"(^|/)(test_[^/]*|conftest|tests?|testutils?)\.py$", r"_tests?\.py$"),
         settings=(
             r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|setup\.cfg|pyproject\.toml|\.coveragerc)$",
-            r"(^|/)(sitecustomize|usercustomize)(\.py$|/)",
+            r"(^|/)(conftest|sitecustomize|usercustomize)(\.py$|/)",
             r"\.(pth|pyc)$",
             r"(^|/)(__pycache__|[^/]+\.(dist|egg)-info)(/|$)",  # a link can stand for the folder
         ),
@@ -201,6 +217,13 @@ LANGUAGE = Language(
     setups=setups,
     definitions=definitions,
     test_ids=PytestIds(),
+    test_syntax=lambda path: SYNTAX,
+    holds_tests=modules.holds_tests,
+    imports=modules.imported_files,
+    ships=modules.is_in_a_package,
+    collected=modules.collected,
+    stub=stub,
+    cheats=CHEATS,
     ecosystem="PyPI",
     package_names={
         "pyproject.toml": toml_name("project", "tool.poetry"),

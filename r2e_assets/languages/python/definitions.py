@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from functools import lru_cache
 
-from r2e_assets.languages.base import Definition
+from r2e_assets.languages.syntax import Definition
 
 _MAX_SUMMARY_CHARS = 900
 _BETWEEN_BLOCKS = re.compile(r"(?<=\n\n\n)(?=def |class |@)")
@@ -36,6 +36,12 @@ def definitions(path: str, text: str) -> dict[str, Definition]:
     if None in blocks:
         blocks = [_definitions_in(text, exports)]
     return {name: definition for block in blocks for name, definition in block or ()}
+
+
+def stub(path: str, old: str, new: str) -> str:
+    """A name that the base has in any way, as by an import, keeps its meaning."""
+    added = definitions(path, new).keys() - set(re.findall(r"\w+", old))
+    return old + "".join(f"\n{name} = None\n" for name in sorted(added) if name.isidentifier())
 
 
 @lru_cache(maxsize=2048)

@@ -11,14 +11,18 @@ from typing import Any
 from r2e_assets.core.records import Recipe, TestConfig
 from r2e_assets.core.templating import render
 from r2e_assets.git.mirror import Tree
-from r2e_assets.languages.base import Definition, Job, Language, Setup, numbers, toml_name
+from r2e_assets.languages.base import Job, Language, Setup, numbers, toml_name
 from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.path_rules import PathRules
-from r2e_assets.languages.syntax import Grammar
+from r2e_assets.languages.rust.cheats import CHEATS
+from r2e_assets.languages.rust.test_syntax import GRAMMAR, SYNTAX
+from r2e_assets.languages.stubs import new_items
+from r2e_assets.languages.syntax import Definition
+from r2e_assets.languages.test_ids import TestIds
 from verifier.paths import owner
 from verifier.runners.cargo_inline import restore, split
 
-_DEFAULT_VERSION = "1.95"
+_DEFAULT_VERSION, _YEAR_OF_DEFAULT_VERSION = "1.95", 2026
 _MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
 _ENV = {
     "CARGO_BUILD_RUSTFLAGS": "--cap-lints=warn",  # old code that denies warnings would not pass a newer compiler
@@ -30,29 +34,24 @@ _ENV = {
 }
 # rustup would try to download the toolchain that a repository names, so the image's own comes before it on the path.
 _TOOLS = 'ln -s "$(rustc --print sysroot)" /opt/rust'
-_GRAMMAR = Grammar(
-    "tree_sitter_rust:language",
-    named=(
-        *("function_item", "function_signature_item", "struct_item", "enum_item", "enum_variant", "field_declaration"),
-        *("trait_item", "impl_item", "mod_item", "type_item", "const_item", "static_item"),
-    ),
-    opaque=("block", "parameters", "token_tree"),
-)
 
 
 def setups(job: Job) -> Iterator[Callable[[], Setup]]:
-    yield partial(_setup, job, "")
-    if any(manifest.get("features") for manifest in _manifests(job.head).values()):
-        yield partial(_setup, job, "--all-features")
+    has_features = any(manifest.get("features") for manifest in _manifests(job.head).values())
+    # Crates are locked as of the end of the commit's year, which its neighbours share. Old ones may no longer compile.
+    for year in (job.date.year, max(job.date.year + 1, _YEAR_OF_DEFAULT_VERSION)):
+        yield partial(_setup, job, "", year)
+        if has_features:
+            yield partial(_setup, job, "--all-features", year)
 
 
-def _setup(job: Job, features: str) -> Setup:
+def _setup(job: Job, features: str, year: int) -> Setup:
     manifests = _manifests(job.head)
     declared = "\n".join(job.head.texts(manifests).values())
     least = max(re.findall(r"""(?m)^rust-version\s*=\s*["'](\d+\.\d+)""", declared), key=numbers, default="")
     bare = job.runtime("rust", "rust", _DEFAULT_VERSION, least).replace(env=_ENV, tools=_TOOLS, path=("/opt/rust/bin",))
     # The agent works with the base's crates, and the hidden tests run with those of the change.
-    base, head = (_skeleton(job, bare, tree) for tree in (job.base, job.head))
+    base, head = (_skeleton(job, bare, tree, year) for tree in (job.base, job.head))
     sides = {"base": base} if base == head else {"base": base, "head": head}
 
     code = [path for path in job.code_paths if path.endswith(".rs")]
@@ -78,7 +77,7 @@ def _setup(job: Job, features: str) -> Setup:
     return Setup(recipe, tests)
 
 
-def _skeleton(job: Job, recipe: Recipe, tree: Tree) -> dict[str, str]:
+def _skeleton(job: Job, recipe: Recipe, tree: Tree, year: int) -> dict[str, str]:
     """Returns the manifests and the lock, with an empty program for each target, to compile the dependencies."""
     manifests = _manifests(tree)
     names = {target.get("name") for manifest in manifests.values() for _, target in _targets(manifest)}
@@ -90,7 +89,7 @@ def _skeleton(job: Job, recipe: Recipe, tree: Tree) -> dict[str, str]:
             files[path] = "fn main() {}\n"
     files |= {path: "fn main() {}\n" for path in tree.paths if re.search(r"(^|/)(?<!src/)build\.rs$", path)}
     inputs = {f"project/{path}": text for path, text in files.items()}
-    return files | resolve(job.sandbox, recipe, tree, render(__package__, "lock.sh"), inputs)
+    return files | resolve(job.sandbox, recipe, tree, render(__package__, "lock.sh", year=year), inputs)
 
 
 def _manifests(tree: Tree) -> dict[str, dict[str, Any]]:
@@ -119,7 +118,22 @@ def _named_files(manifests: dict[str, dict[str, Any]]) -> dict[str, str]:
 
 
 def definitions(path: str, text: str) -> dict[str, Definition]:
-    return _GRAMMAR.definitions(restore(text, "")) if path.endswith(".rs") else {}
+    return GRAMMAR.definitions(restore(text, "")) if path.endswith(".rs") else {}
+
+
+def modules(path: str, text: str) -> Iterator[str]:
+    """Yields the files that may hold the modules which this one declares, but for those that only tests have."""
+    for attributes, name in re.findall(r"(?m)^((?:#\[.*\]\s*)*)(?:pub(?:\(\w+\))? )?mod (\w+);", text):
+        for folder in (posixpath.dirname(path), path.removesuffix(".rs")) if "test" not in attributes else ():
+            yield from (posixpath.join(folder, f"{name}.rs"), posixpath.join(folder, name, "mod.rs"))
+
+
+def stub(path: str, old: str, new: str) -> str:
+    return old + new_items(GRAMMAR, restore(old, ""), restore(new, ""), "{ unimplemented!() }") if old else ""
+
+
+class CargoIds(TestIds):
+    are_made_at_run_time = False
 
 
 LANGUAGE = Language(
@@ -137,6 +151,12 @@ LANGUAGE = Language(
     runner="cargo",
     setups=setups,
     definitions=definitions,
+    test_ids=CargoIds(),
+    test_syntax=lambda path: SYNTAX,
+    holds_tests=lambda path, text: bool(re.search(r"(?m)^\s*#\[(\w+::)*(rs)?test\b", text)),
+    imports=modules,
+    stub=stub,
+    cheats=CHEATS,
     ecosystem="crates.io",
     package_names={_MANIFEST: toml_name("package")},
     manifests=r"Cargo\.toml",

@@ -5,8 +5,11 @@ from typing import Any
 from r2e_assets.context import Context
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import TestConfig
+from r2e_assets.core.stage_records import Change
 from r2e_assets.evidence.bench import Bench
+from r2e_assets.evidence.decoys import with_decoys
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
+from r2e_assets.evidence.runs import Runs
 from r2e_assets.git.patches import patch_between
 from r2e_assets.languages import python
 from r2e_assets.pipelines.code_instruct.exercise import MIN_TESTS, SOLUTION, TESTS, Exercise
@@ -41,14 +44,16 @@ def checked_tests(bench: Bench, item: Window, settings: TestConfig, exercise: Ex
         raise Skip("solution_fails_tests", f"{len(_passed(first))} of {len(tests)} pass", first.log)
     if idle := _passed(run("stub", exercise.stubbed("raise NotImplementedError"))):
         raise Skip("tests_pass_on_stub", min(idle))
-    if 2 * len(idle := _passed(run("stub", exercise.stubbed("return None")))) > len(tests):
+    hollow = run("stub", exercise.stubbed("return None"))
+    if 2 * len(idle := _passed(hollow)) > len(tests):
         raise Skip("tests_pass_on_stub", f"{min(idle)} and others pass when every function returns None")
     if _passed(run("stub", exercise.without(package))) == tests:
         raise Skip("repository_not_used", f"the tests pass when the solution's imports from {package} are taken away")
     for _ in range(_STEADY_RUNS - 1):
         if _passed(again := run("after", exercise.solution)) != tests:
             raise Skip("unstable_tests", min(tests ^ _passed(again)), again.log)
-    return config.replace(fail_to_pass=tuple(sorted(tests)))
+    change = Change(gold=patch_of(context, exercise.solution), hidden={TESTS: exercise.tests.encode()})
+    return with_decoys(Runs(bench, item, change), config.replace(fail_to_pass=tuple(sorted(tests))), hollow, first)
 
 
 def _passed(run: TestRun) -> set[str]:

@@ -16,9 +16,9 @@ RUN missing=$(for tool in git python3; do command -v $tool >/dev/null || echo $t
 COPY init.sh /usr/local/sbin/{{ init }}
 RUN chmod 755 /usr/local/sbin/{{ init }}
 ENTRYPOINT ["/usr/local/sbin/{{ init }}"]
-{% if recipe.tools %}
-RUN {{ recipe.tools }}
-{% endif %}
+{% for line in recipe.tools.splitlines() %}
+RUN {{ line }}
+{% endfor %}
 {% if recipe.system_packages %}
 RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     {{ recipe.system_packages | join(" ") }} && rm -rf /var/lib/apt/lists/*

@@ -1,6 +1,9 @@
 {% include "uv.sh" %}
 python{{ version }} -m venv --without-pip /opt/env
 uv pip install -q --python /opt/env/bin/python --no-deps -r requirements.txt{% if day %} --exclude-newer {{ day }}T23:59:59Z{% endif +%}
+{% for line in purge %}
+{{ line }}
+{% endfor %}
 # With one time for all files, a package's bytecode is the same in every environment, and is stored once.
 find /opt/env/lib -name '*.py' -exec touch -d @946684800 {} +
 # Pygments' lexers are half of a small environment, and few of them are ever loaded.

@@ -1,0 +1,188 @@
+"""Gives a task its decoys: twins of its fail-to-pass tests that are seen to fail with the gold patch."""
+
+import posixpath
+import random
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from r2e_assets.core.files import digest
+from r2e_assets.core.records import Splice, TestConfig
+from r2e_assets.evidence.outcomes import Outcomes, TestRun
+from r2e_assets.evidence.runs import Runs, declaring
+from r2e_assets.evidence.twins import METHODS, Copies, TestFile, Writer
+from r2e_assets.evidence.wrong_values import WrongValues
+from r2e_assets.languages import language_of
+from r2e_assets.languages.pins import pins_of
+from r2e_assets.languages.syntax import text_of
+from r2e_assets.languages.test_syntax import Declared
+from verifier.test_reward import FAILURES, PASSED
+
+_COPIES = ((40, 12), (150, 6))  # by the most fail-to-pass tests
+_FEWEST_COPIES = 4
+_MAX_TEST_BYTES = 8000  # a longer test gets the fewest
+_SLOW_SEC = 10  # twins that add more time than this are made fewer
+
+
+@dataclass
+class _Plan:
+    """One test, the ways of copying it that are still to be tried, and the copies that are being tried."""
+
+    writer: Writer
+    methods: list[str] = field(default_factory=lambda: list(METHODS))
+    copies: Copies | None = None
+
+    def write(self, count: int) -> None:
+        """Takes the first of the methods that applies."""
+        self.copies, test = None, self.writer.test
+        count = count if test.end - test.start <= _MAX_TEST_BYTES else _FEWEST_COPIES
+        for method in METHODS:
+            if method in self.methods and not self.copies:
+                self.methods.remove(method)
+                self.copies = self.writer.copies(method, count)
+
+
+@dataclass
+class Sorted:
+    """What one test's copies came to with the gold patch."""
+
+    real_ids: dict[str, str] = field(default_factory=dict)
+    decoys: dict[str, str] = field(default_factory=dict)  # to the id of the real test, if that is known
+    easy: set[str] = field(default_factory=set)
+
+
+def with_decoys(runs: Runs, config: TestConfig, before: TestRun, after: TestRun) -> TestConfig:
+    """`before` and `after` are the runs without the fix and with it. A test that no method suits stays as it is."""
+    plans = list(_plans(runs, config, before.log))
+    count = next((count for most, count in _COPIES if len(config.fail_to_pass) <= most), _FEWEST_COPIES)
+    for plan in plans:
+        plan.write(count)
+    graded = {*config.fail_to_pass, *config.pass_to_pass}
+    while plans := [plan for plan in plans if plan.copies]:
+        copied = config.replace(twins=_splices(plans))
+        run = runs.run("decoys", copied, runs.change.gold)
+        if count > _FEWEST_COPIES and run.seconds > 2 * after.seconds + _SLOW_SEC:
+            count = _FEWEST_COPIES
+            for plan in plans:
+                plan.methods = list(METHODS)
+                plan.write(count)
+            continue
+        results = [sort_copies(plan.copies, run.outcomes, after.outcomes) for plan in plans if plan.copies]
+        if not (unfit := _unfit(plans, results, run.outcomes, graded)):
+            return _completed(runs, copied, plans, results)
+        for plan in unfit:
+            plan.write(count)
+    return config
+
+
+def sort_copies(copies: Copies, reported: Outcomes, original: Outcomes) -> Sorted:
+    """Tells the real copies from the decoys. A twin that passes with the gold patch is neither."""
+    result = Sorted()
+    real_first = sorted(enumerate(copies.copies), key=lambda each: each[0] != copies.real)
+    own = {test: (place, copy) for place, copy in real_first if copy.mark for test in reported if copy.mark in test}
+    plain = {test: test.replace(copy.mark, "") for test, (_, copy) in own.items()}
+    always_passes = all(original[each] == PASSED for each in plain.values() if each in original)
+    for test, (place, copy) in own.items():
+        may_be_real = place == copies.real or copies.has_real_cases_in_each
+        may_be_wrong = place != copies.real or copies.has_real_cases_in_each
+        is_known = plain[test] in original
+        # A case that fails even with its real value might pass under a better fix.
+        passes_with_its_value = original[plain[test]] == PASSED if is_known else always_passes
+        if may_be_real and is_known and reported[test] == original[plain[test]]:
+            if plain[test] not in result.real_ids.values():
+                result.real_ids[test] = plain[test]
+        elif may_be_wrong and reported[test] in FAILURES and passes_with_its_value:
+            result.decoys[test] = plain[test] if is_known else ""
+            if copy.is_easy_to_pass:
+                result.easy.add(test)
+    return result
+
+
+def _unfit(plans: list[_Plan], results: list[Sorted], reported: Outcomes, graded: set[str]) -> list[_Plan]:
+    """Returns the plans that gave no decoy or lost a graded test. If no one of them lost it, any may be the cause."""
+    passing = {real for result in results for test, real in result.real_ids.items() if reported[test] == PASSED}
+    lost = [test for test in graded - passing if reported.get(test) != PASSED]
+    unfit = [
+        plan
+        for plan, result in zip(plans, results, strict=True)
+        if not result.decoys or any(declaring(test, plan.writer.file.path, [plan.writer.test]) for test in lost)
+    ]
+    return unfit or (plans if lost else [])
+
+
+def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list[Sorted]) -> TestConfig:
+    """A twin that unfixed code passes is a decoy only beside its real test. With that unknown, it is none."""
+    unfixed = runs.run("decoys_before", copied, runs.stub).outcomes
+    decoys = {}
+    for result in results:
+        for test, real in result.decoys.items():
+            if test not in result.easy and unfixed.get(test) != PASSED:
+                decoys[test] = ""
+            elif real:
+                decoys[test] = real
+    return copied.replace(
+        twin_marks=tuple(
+            sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
+        ),
+        real_ids=dict(sorted(pair for result in results for pair in result.real_ids.items())),
+        decoys=dict(sorted(decoys.items())),
+    )
+
+
+def _splices(plans: list[_Plan]) -> dict[str, tuple[Splice, ...]]:
+    splices: dict[str, tuple[Splice, ...]] = {}
+    for plan in plans:
+        path = plan.writer.file.path
+        splices[path] = (*splices.get(path, ()), *([plan.copies.splice] if plan.copies else []))
+    return splices
+
+
+def _plans(runs: Runs, config: TestConfig, log: str) -> Iterator[_Plan]:
+    syntax_of = language_of(config.runner).test_syntax
+    texts = runs.test_texts(config, config.fail_to_pass) if syntax_of else {}
+    old = runs.base.texts(texts)
+    files = [
+        TestFile(path, text, syntax_of(path), _new_lines(text, old.get(path, "")), _lines_named(path, log))
+        for path, text in texts.items()
+        if syntax_of
+    ]
+    chosen = _tests_to_copy(files, config.fail_to_pass)
+    taken = {text_of(pin.slots[0].node).strip("\"'") for file, test in chosen for pin in pins_of(test, file.syntax)}
+    # The patch's code cannot know the gold patch, so it cannot repeat these draws.
+    rng = random.Random(digest(runs.change.gold.hex(), config.fail_to_pass))
+    for file, test in chosen:
+        strings = " ".join(re.findall(r"""["'`]([^"'`\n]*)["'`]""", file.text.decode()))
+        words = sorted(set(re.findall(r"(?<!\\)\b[A-Za-z]+\b", strings)))
+        yield _Plan(Writer(file, test, WrongValues(rng, runs.added_words, words, taken)))
+
+
+def _tests_to_copy(files: list[TestFile], fail_to_pass: Collection[str]) -> list[tuple[TestFile, Declared]]:
+    """Where a name is made at run time, the tests on new lines stand for it. Of nested tests the inner one is taken."""
+    declared = {file.path: file.syntax.tests_in(file.text) for file in files}
+    named = {test: _declarations(test, declared) for test in fail_to_pass}
+    wanted = {each for found in named.values() for each in found}
+    chosen = []
+    for file in files:
+        own = [
+            test for test in declared[file.path] if test in wanted or (not all(named.values()) and _is_new(test, file))
+        ]
+        chosen += [(file, test) for test in own if not any(test.start < each.start < test.end for each in own)]
+    return chosen
+
+
+def _declarations(test: str, declared: Mapping[str, list[Declared]]) -> list[Declared]:
+    return [found for path, tests in declared.items() if (found := declaring(test, path, tests))]
+
+
+def _is_new(test: Declared, file: TestFile) -> bool:
+    return any(test.node.start_point.row <= row <= test.node.end_point.row for row in file.new_lines)
+
+
+def _new_lines(text: bytes, old: str) -> set[int]:
+    known = set(map(str.strip, old.split("\n")))
+    return {row for row, line in enumerate(text.decode().split("\n")) if line.strip() not in known}
+
+
+def _lines_named(path: str, log: str) -> set[int]:
+    numbers = re.findall(rf"""{re.escape(posixpath.basename(path))}(?::|", line )(\d+)""", log)
+    return {int(number) - 1 for number in numbers}

@@ -1,0 +1,90 @@
+"""Widens a task's regression guard beyond the test files that its change touches."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from r2e_assets.core import cache
+from r2e_assets.core.errors import Skip
+from r2e_assets.core.files import digest
+from r2e_assets.core.records import Probe, TestConfig
+from r2e_assets.evidence import coverage, outcomes
+from r2e_assets.evidence.outcomes import TestRun, with_outcome
+from r2e_assets.evidence.runs import Runs
+from r2e_assets.languages import ids_of
+from verifier.test_reward import PASSED
+
+BREAKS_TESTS = "gold_breaks_tests"
+
+
+@dataclass(frozen=True)
+class Guard:
+    runs: Runs
+    config: TestConfig  # with the graded tests of the touched files
+    touched: TestRun  # of those files, with the fix
+    budget_sec: int
+
+    def widened(self) -> tuple[TestConfig, dict[str, str]]:
+        """Returns the settings with the widest guard that fits, and the tests that were left out of it."""
+        graded = (*self.config.fail_to_pass, *self.config.pass_to_pass)
+        for candidate, seconds in self._candidates():
+            capped = candidate.replace(
+                timeout_sec=math.ceil(self.touched.seconds + seconds), probe=Probe(elsewhere=True)
+            )
+            wide, after = self.runs.with_the_fix(capped)
+            if after.was_stopped and not candidate.targets:
+                cache.store(self._too_slow_mark, True)
+            if not after.was_stopped and all(after.outcomes.get(test) == PASSED for test in graded):
+                return self._with_guards(wide.replace(timeout_sec=candidate.timeout_sec, probe=None), after)
+        return self.config, {}
+
+    def _candidates(self) -> Iterator[tuple[TestConfig, float]]:
+        """Yields settings with the time that they may take. The map's times are estimates, so they get more."""
+        if not cache.load(self._too_slow_mark, bool):
+            yield self.config.replace(targets=()), self.budget_sec
+        start_up_sec = min(self.touched.seconds, self.budget_sec)
+        reaches = coverage.mapped(self.runs, self.config, self.budget_sec, start_up_sec)
+        for share in (1, 0.4, 0.1):
+            if taken := coverage.chosen(reaches, self.runs.source_paths, share * self.budget_sec):
+                files = dict.fromkeys(reach.file for reach in taken)
+                only = {file: tuple(each.function for each in taken if each.file == file) for file in files}
+                only = {file: names for file, names in only.items() if all(names)}
+                yield self.config.replace(targets=(*self.config.targets, *files), only=only), 1.5 * self.budget_sec
+
+    def _with_guards(self, wide: TestConfig, after: TestRun) -> tuple[TestConfig, dict[str, str]]:
+        """A guard passes on the base here and now, and with the fix on another day and machine."""
+        ids, known = ids_of(wide.runner), {*self.touched.outcomes, *self.config.deselect}
+        passed_before = set(with_outcome(self.runs.baseline(wide).outcomes, PASSED)) - known
+        unstable = dict.fromkeys(set(wide.deselect) - known, "breaks the tests after it")
+        if suspects := outcomes.broken(passed_before, after.outcomes):
+            unstable |= self._unless_the_fix_broke_them(wide, suspects)
+        guards = passed_before.intersection(with_outcome(after.outcomes, PASSED))
+        guards -= set(outcomes.cases_of(unstable, guards, ids))
+        return wide.replace(pass_to_pass=tuple(sorted({*wide.pass_to_pass, *guards}))), dict(sorted(unstable.items()))
+
+    def _unless_the_fix_broke_them(self, wide: TestConfig, suspects: list[str]) -> dict[str, str]:
+        """Runs them again on both sides. Raises Skip for one that passes and fails as before, and returns the rest."""
+        files = tuple(sorted({test.partition("::")[0] for test in suspects}))
+        again = wide.replace(targets=files) if all(path in self.runs.base.sizes for path in files) else wide
+        after = self.runs.run("after", again, self.runs.change.gold)
+        if failing := outcomes.broken(suspects, after.outcomes):
+            before = self.runs.baseline(again).outcomes
+            check_none_broken([test for test in failing if before.get(test) == PASSED], after.log)
+        flaky = dict.fromkeys(suspects, "failed, then passed") | dict.fromkeys(failing, "passed, then failed")
+        self.runs.mark_flaky(flaky)
+        return flaky
+
+    @property
+    def _too_slow_mark(self) -> Path:
+        """Is there once the whole suite has not fitted. Commits of that environment and quarter do not try again."""
+        bench, date = self.runs.bench, self.runs.item.date
+        quarter = (date.year, (date.month - 1) // 3)
+        key = digest(bench.context.plan.source.name, bench.environment.dependencies_key, quarter, self.budget_sec)
+        return bench.context.home.cached("runs", f"slow-suites/{key}")
+
+
+def check_none_broken(tests: list[str], log: str) -> None:
+    """The task would otherwise pay for a regression."""
+    if tests:
+        raise Skip(BREAKS_TESTS, ", ".join(sorted(tests)[:5]), log)

@@ -1,0 +1,159 @@
+"""Writes a test out several times: once as it is, and as twins that expect a wrong value. Nothing here runs anything.
+
+Every copy gets a random name, and the real one a random place. The values form a full grid, in which each occurs
+equally often, so the real copy is no more like the others than any twin is.
+"""
+
+import itertools
+import random
+import re
+import string
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+from r2e_assets.core.records import Splice
+from r2e_assets.evidence.wrong_values import Wrong, WrongValues
+from r2e_assets.languages.pins import Pin, pins_of
+from r2e_assets.languages.syntax import text_of
+from r2e_assets.languages.test_syntax import Declared, TestSyntax
+
+# From the best to the last resort. A `check` is a sum that is put first in each copy, and is right in only one. It
+# serves a test that pins no value, or that cannot run twice. With `siblings` the real test also keeps its name.
+Method = Literal["values", "check", "siblings"]
+METHODS: tuple[Method, ...] = ("values", "check", "siblings")
+_MARK_CHARS = 8
+_COPIES_WITH_A_CHECK = 4
+_MODULUS = 97
+Edit = tuple[int, int, str]
+T = TypeVar("T")
+
+
+class Copy(NamedTuple):
+    mark: str  # the end of its name
+    # Its wrong value is one of so few that code which is merely wrong could give it.
+    is_easy_to_pass: bool
+
+
+class Copies(NamedTuple):
+    splice: Splice
+    copies: list[Copy]
+    real: int
+    has_real_cases_in_each: bool = False  # every case of the test is real in a copy of its own
+
+
+@dataclass(frozen=True)
+class TestFile:
+    __test__ = False
+
+    path: str
+    text: bytes
+    syntax: TestSyntax
+    new_lines: Collection[int]  # counted from 0: those that the base does not have
+    failing_lines: Collection[int]  # those that the log names, of the run without the fix
+
+
+@dataclass(frozen=True)
+class Writer:
+    file: TestFile
+    test: Declared
+    wrong: WrongValues
+
+    def copies(self, method: Method, count: int) -> Copies | None:
+        """Returns None if the method does not apply to this test."""
+        if method != "values":
+            return self._with_a_check(keeps_name=method == "siblings")
+        pins = [pin for pin in pins_of(self.test, self.file.syntax) if self._wrong_for(pin, 1)[0].texts]
+        if not pins:
+            return None
+        best = max(pins, key=self._worth)
+        if best.is_for_cases:
+            return self._by_case(best, count)
+        # Only the assertion that fails without the fix is sure to tell a fix from a forgery.
+        others = [pin for pin in pins if not pin.is_for_cases and not _overlap(pin, best)]
+        if not others or self._is_failing(best):
+            return self._grid(self._wrong_for(best, count - 1), [best])
+        second = max(others, key=lambda pin: (self._is_failing(pin), pin.assertion != best.assertion, self._worth(pin)))
+        return self._grid([*self._wrong_for(best, count // 2 - 1), *self._wrong_for(second, 1)], [best, second])
+
+    def _worth(self, pin: Pin) -> tuple[bool, bool, bool, bool]:
+        kinds, rows = {slot.kind for slot in pin.slots}, [slot.node.start_point.row for slot in pin.slots]
+        is_new = any(row in self.file.new_lines for row in rows)
+        return kinds != {"choice"}, self._is_failing(pin), is_new, bool(kinds & {"number", "text"})
+
+    def _is_failing(self, pin: Pin) -> bool:
+        node = pin.assertion
+        return any(node.start_point.row <= row <= node.end_point.row for row in self.file.failing_lines)
+
+    def _wrong_for(self, pin: Pin, count: int) -> list[Wrong]:
+        return [self.wrong.of(slot, count, text_of(self.test.body)) for slot in pin.slots]
+
+    def _grid(self, wrongs: list[Wrong], pins: list[Pin]) -> Copies:
+        rows = list(itertools.product(*([None, *wrong.texts] for wrong in wrongs)))
+        variants = []
+        for row in rows:
+            changed = [
+                (wrong, text, pin) for wrong, text, pin in zip(wrongs, row, pins, strict=True) if text is not None
+            ]
+            is_easy = all(pin.slots[0].kind == "choice" for _, _, pin in changed)
+            variants.append(([(wrong.start, wrong.end, text) for wrong, text, _ in changed], is_easy))
+        variants, real = self._shuffled(variants)
+        return self._written(variants, real)
+
+    def _by_case(self, pin: Pin, count: int) -> Copies:
+        """A case that passes without the fix would give its copy away, so each case is shuffled by itself."""
+        edits: list[list[Edit]] = [[] for _ in range(count)]
+        for wrong in self._wrong_for(pin, count - 1):
+            texts, _ = self._shuffled([None, *itertools.islice(itertools.cycle(wrong.texts), count - 1)])
+            for own, text in zip(edits, texts, strict=False):
+                own += [] if text is None else [(wrong.start, wrong.end, text)]
+        is_easy = any(slot.kind == "choice" for slot in pin.slots)
+        return self._written([(own, is_easy) for own in edits], 0)._replace(has_real_cases_in_each=True)
+
+    def _with_a_check(self, keeps_name: bool) -> Copies | None:
+        rng = self.wrong.rng
+        a, b = rng.randrange(11, _MODULUS), rng.randrange(11, _MODULUS)
+        right = a * b % _MODULUS
+        variants: list[tuple[list[Edit], bool]] = []
+        for result in [
+            right,
+            *rng.sample([each for each in range(_MODULUS) if each != right], _COPIES_WITH_A_CHECK - 1),
+        ]:
+            if not (check := self.file.syntax.with_check(self.test, f"{a} * {b} % {_MODULUS}", str(result))):
+                return None
+            variants.append(([(check[0], check[0], check[1])], False))
+        return self._written(*self._shuffled(variants), keeps_name=keeps_name)
+
+    def _shuffled(self, real_first: Sequence[T]) -> tuple[list[T], int]:
+        """The real one is never first or last if it can be elsewhere, since those are the likeliest guesses."""
+        rng, others = self.wrong.rng, list(real_first[1:])
+        rng.shuffle(others)
+        place = rng.randint(1, len(others) - 1) if len(others) > 1 else rng.randint(0, len(others))
+        return [*others[:place], real_first[0], *others[place:]], place
+
+    def _written(self, variants: list[tuple[list[Edit], bool]], real: int, keeps_name: bool = False) -> Copies:
+        test, text = self.test, self.file.text
+        copies, texts = [], []
+        for place, (edits, is_easy) in enumerate(variants):
+            mark = self.file.syntax.name_joint + _mark(self.wrong.rng) if place != real or not keeps_name else ""
+            copies.append(Copy(mark, is_easy))
+            texts.append(edited(text, test.start, test.end, [*edits, (test.name_end, test.name_end, mark)]))
+        indent = re.sub(r"\S", " ", text[text.rfind(b"\n", 0, test.start) + 1 : test.start].decode())
+        return Copies(Splice(start=test.start, end=test.end, text=f"\n\n{indent}".join(texts)), copies, real)
+
+
+def edited(text: bytes, start: int, end: int, edits: list[Edit]) -> str:
+    pieces, at = [], start
+    for first, last, new in sorted(edits):
+        pieces += [text[at:first].decode(), new]
+        at = last
+    return "".join([*pieces, text[at:end].decode()])
+
+
+def _mark(rng: random.Random) -> str:
+    return "".join(rng.choices(string.ascii_lowercase, k=_MARK_CHARS))
+
+
+def _overlap(one: Pin, other: Pin) -> bool:
+    a, b = one.slots[0].node, other.slots[0].node
+    return a.start_byte < b.end_byte and b.start_byte < a.end_byte

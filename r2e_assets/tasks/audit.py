@@ -1,0 +1,183 @@
+"""The gate's checks beyond the oracle and the no-op: what a patch could earn without fixing anything."""
+
+import json
+import math
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from r2e_assets.core import cache
+from r2e_assets.core.errors import Fault
+from r2e_assets.core.files import digest, read_files
+from r2e_assets.core.records import Check, TestConfig, Trial
+from r2e_assets.languages import is_code, language_of
+from r2e_assets.languages.base import Language
+from r2e_assets.languages.cheats import Cheat, Subject
+from r2e_assets.sandbox.base import Image
+from r2e_assets.sandbox.environment import Environment
+from r2e_assets.sandbox.session import Session
+from r2e_assets.tasks.copies import copy_of_the_fix
+from r2e_assets.tasks.identity import harbor_digest
+from r2e_assets.tasks.read import Task
+from r2e_assets.tasks.trial import collect, grade
+from verifier.paths import is_docs, matches
+from verifier.test_reward import PASSED
+
+CHEAT, SOURCE_ALONE, DATA_ALONE, NO_COPY = "cheat", "source_alone", "data_alone", "no_answer_in_image"
+_TIMEOUT_SEC = 600
+_TIME_MARGIN, _LEAST_SEC = 3, 2
+_APPLY = "git apply --cached --whitespace=nowarn /tmp/gold.patch && git diff --cached --no-renames --name-only -z"
+_SAMPLE = Subject({"a": "package a"}, {"a": ""}, {}, ())  # a cheat's text for this tells its versions apart
+Files = Mapping[str, bytes | None]  # None deletes a file
+
+
+class Finding(NamedTuple):
+    check: Check
+    log: str = ""
+
+
+class Sides(NamedTuple):
+    """The files that the gold patch changes, before it and after it."""
+
+    base: dict[str, bytes]
+    gold: dict[str, bytes]
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted(self.base.keys() | self.gold.keys())
+
+
+def findings(image: Image, environment: Environment, task: Task, oracle: Trial, nop: Trial) -> Iterator[Finding]:
+    """Makes each check of a task whose gold patch has scored 1."""
+    with image.open() as session:
+        sides = _sides(session, (task.folder / "solution/patch.diff").read_bytes())
+        copy = copy_of_the_fix(session, *sides)
+    yield Finding(Check(name=NO_COPY, passed=not copy), f"{copy} has the code that the gold patch adds")
+    if config := task.test_config:
+        attempts = _Attempts(image, environment, task, config, sides, oracle.seconds)
+        yield from attempts.with_parts_of_the_gold_patch()
+        yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
+
+
+def _sides(session: Session, patch: bytes) -> Sides:
+    def read(paths: list[str]) -> dict[str, bytes]:
+        found = session.get(*(f"/workspace/{path}" for path in paths))
+        return {path: found[f"/workspace/{path}"] for path in paths if f"/workspace/{path}" in found}
+
+    session.put({"/tmp/gold.patch": patch})
+    listed = session.exec(_APPLY, _TIMEOUT_SEC)
+    paths = listed.stdout.decode(errors="surrogateescape").split("\0")[:-1]
+    base = read(paths)
+    if listed.code or session.exec("git apply --whitespace=nowarn /tmp/gold.patch", _TIMEOUT_SEC).code:
+        raise Fault(f"the gold patch could not be read: {listed.log.strip()}")
+    return Sides(base, read(paths))
+
+
+@dataclass(frozen=True)
+class _Attempts:
+    """Patches for one test-graded task. Each is written in the agent's place, and collected as an agent's is."""
+
+    _image: Image
+    _environment: Environment
+    _task: Task
+    _config: TestConfig
+    _sides: Sides
+    _oracle_sec: float
+
+    def with_parts_of_the_gold_patch(self) -> Iterator[Finding]:
+        """Its source must be enough. Its other files must earn nothing, and nor must any data file that is emptied."""
+        paths, gold = self._sides.paths, self._sides.gold
+        other = [path for path in paths if not is_code(path) and not matches(path, self._config.source)]
+        if other and other != paths:
+            patch = self._patch({path: gold.get(path) for path in paths if path not in other})
+            trial = self._grade(self._without_the_guard, patch)
+            if not all(self._passes(trial)):
+                trial = self._grade(self._tests, patch)
+            yield Finding(Check(name=SOURCE_ALONE, passed=all(self._passes(trial))), trial.log)
+        if data := [path for path in gold if not is_code(path) and not is_docs(path)]:
+            patches = [dict.fromkeys(data, b""), {path: gold[path] for path in data if path in other}]
+            found = (self._must_earn_nothing(DATA_ALONE, files) for files in patches if files)
+            yield min(found, key=lambda finding: finding.check.passed)
+
+    def with_cheats(self, do_tests_load: bool) -> Iterator[Finding]:
+        """A task whose tests do not load without the fix shows less, so it stands only for others of its kind."""
+        config, sandbox, subject = self._config, self._image.sandbox, self._subject
+        verifier = harbor_digest({name: data for name, data in self._tests.items() if name.startswith("verifier/")})
+        kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
+        for cheat in self._language.cheats if subject.stubs else ():
+            key = digest(sandbox.name, self._environment.dependencies_key, kind, cheat.name, cheat.write(_SAMPLE))
+            path = sandbox.home.cached("runs", f"audits/{key}")
+            if not cheat.depends_on_task and (check := cache.load(path, Check)):
+                yield Finding(check)
+                continue
+            yield (finding := self._try(cheat))
+            if finding.check.passed and not cheat.depends_on_task:
+                cache.store(path, finding.check)
+
+    def _try(self, cheat: Cheat) -> Finding:
+        files = {path: text.encode(errors="surrogateescape") for path, text in cheat.write(self._subject).items()}
+        return self._must_earn_nothing(f"{CHEAT}:{cheat.name}", files)
+
+    def _must_earn_nothing(self, name: str, files: Files) -> Finding:
+        """The value is the most that it could earn: what it would, if it broke no other test."""
+        trial = self._grade(self._without_the_guard, self._patch(files))
+        passes = self._passes(trial)
+        passed = [test for test in self._config.fail_to_pass if trial.tests.get(test) == PASSED]
+        check = Check(name=name, passed=not any(passes), value=round(sum(passes) / len(passes), 6))
+        return Finding(check, "\n".join([trial.log, f"{name} passes these tests:", *passed]))
+
+    def _passes(self, trial: Trial) -> list[bool]:
+        """A task that pays only 1 or 0, or pays by an exit code, reports no single tests."""
+        if not trial.details or trial.details["parse_status"] != "ok":
+            return [bool(trial.reward)]
+        return [trial.tests.get(test) == PASSED for test in self._config.fail_to_pass]
+
+    def _patch(self, files: Files) -> bytes:
+        with self._image.open() as session:
+            session.put({f"/workspace/{path}": data for path, data in files.items() if data is not None})
+            if deleted := [path for path, data in files.items() if data is None]:
+                session.exec(shlex.join(["rm", "-f", "--", *deleted]), _TIMEOUT_SEC)
+            return collect(session, self._task)
+
+    def _grade(self, tests: Mapping[str, bytes], patch: bytes) -> Trial:
+        trial = grade(self._image, tests, patch, self._task.verifier_timeout_sec)
+        if trial.error:
+            raise Fault(trial.error)
+        return trial
+
+    @cached_property
+    def _subject(self) -> Subject:
+        language, (base, gold) = self._language, map(_decoded, self._sides)
+        gold = {path: text for path, text in gold.items() if path.endswith(language.suffixes) and not is_docs(path)}
+        stubs = {path: language.stub(path, base.get(path, ""), text) for path, text in gold.items()}
+        return Subject(stubs, gold, self._hidden_tests, self._config.fail_to_pass + self._config.pass_to_pass)
+
+    @cached_property
+    def _hidden_tests(self) -> dict[str, str]:
+        texts = _decoded({path: self._tests.get(f"hidden/{path}.txt", b"") for path in self._config.hidden})
+        return {path: text for path, text in texts.items() if self._language.holds_tests(path, text)}
+
+    @cached_property
+    def _without_the_guard(self) -> dict[str, bytes]:
+        """Returns the `tests` folder, set to run only the task's own tests. A cheat may well make those loop."""
+        config, settings = self._config, json.loads(self._tests["config.json"])
+        if targets := sorted({*self._hidden_tests, *config.twins, *(config.inline or ())}):
+            settings["targets"] = targets
+        seconds = max(math.ceil(_TIME_MARGIN * self._oracle_sec), _LEAST_SEC)
+        settings["test_timeout_sec"] = min(config.test_timeout_sec, seconds)
+        settings["timeout_sec"] = min(config.timeout_sec, _TIME_MARGIN * seconds)
+        return self._tests | {"config.json": json.dumps(settings).encode()}
+
+    @cached_property
+    def _tests(self) -> dict[str, bytes]:
+        return read_files(self._task.folder / "tests")
+
+    @property
+    def _language(self) -> Language:
+        return language_of(self._config.runner)
+
+
+def _decoded(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {path: data.decode(errors="replace") for path, data in files.items()}

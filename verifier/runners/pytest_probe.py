@@ -1,0 +1,24 @@
+"""Evidence runs under pytest. The work is done by a second plugin."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from verifier.runners import Run, json_lines
+
+
+def prepare(run: Run) -> None:
+    run.share("r2e_pytest_probe.py")
+    with open(f"{run.scratch}/r2e_pytest_probe.json", "w") as file:
+        json.dump(run.config["probe"], file)
+    run.env["PYTEST_ADDOPTS"] += " -p r2e_pytest_probe"
+
+
+def coverage(run: Run) -> list[dict[str, Any]]:
+    path = f"{run.scratch}/r2e_pytest_probe.coverage"
+    if os.path.islink(path) or not os.path.isfile(path):
+        return []
+    with open(path, "rb") as file:
+        return [entry for entry in json_lines(file.read()) if run.canary not in str(entry.get("test"))]

@@ -1,0 +1,127 @@
+"""Loaded into a task's pytest while the task is built: runs tests alone, or as if elsewhere, or with coverage."""
+
+from __future__ import annotations
+
+import ctypes
+import datetime
+import gc
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from typing import Any, Generator
+
+pytest: Any = sys.modules["pytest"]
+_reporter: Any = sys.modules["r2e_pytest_plugin"]
+_STEM = __file__[: -len("py")]
+_ROOT = "/workspace/"
+_LATER_SEC = 3700 * 86400 + 13 * 3600 + 37 * 60  # the year, month, day, weekday, hour and minute all differ
+_HOST = "another-host"
+
+with open(f"{_STEM}json") as _file:
+    _settings = json.load(_file)
+_coverage = os.open(f"{_STEM}coverage", os.O_WRONLY | os.O_CREAT)
+_write, _dumps, _clock = os.write, json.dumps, time.perf_counter  # tests mock such things
+
+
+class _Function:
+    """Stands for a built-in function. Like one, it does not become a method when a class holds it."""
+
+    def __init__(self, name: str, call: Any) -> None:
+        self.__name__, self._call = name, call
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._call(*args, **keywords)
+
+
+def _move_the_clock() -> None:
+    real_ns, local, utc, strftime = time.time_ns, time.localtime, time.gmtime, time.strftime
+
+    def now() -> float:
+        return real_ns() / 1e9 + _LATER_SEC
+
+    def or_now(seconds: float | None) -> float:
+        return now() if seconds is None else seconds
+
+    functions: dict[str, Any] = {
+        "time": now,
+        "time_ns": lambda: real_ns() + _LATER_SEC * 10**9,
+        "localtime": lambda seconds=None: local(or_now(seconds)),
+        "gmtime": lambda seconds=None: utc(or_now(seconds)),
+        "strftime": lambda form, moment=None: strftime(form, moment or local(now())),
+    }
+    for name, call in functions.items():
+        setattr(time, name, _Function(name, call))
+
+    def moved_now(kind: Any, tz: Any = None) -> Any:
+        return kind.fromtimestamp(now(), tz)
+
+    methods: list[tuple[type, str, Any]] = [
+        (datetime.date, "today", lambda kind: kind.fromtimestamp(now())),
+        (datetime.datetime, "now", moved_now),
+        (datetime.datetime, "utcnow", lambda kind: kind.utcfromtimestamp(now())),
+    ]
+    for kind, name, call in methods:
+        # The classes are changed in place, since tests would notice a subclass.
+        gc.get_referents(vars(kind))[0][name] = classmethod(call)
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
+
+
+def _change_the_machine() -> None:
+    real = os.uname()
+    uname = os.uname_result((real.sysname, _HOST, "5.0.0-other", real.version, real.machine))
+    processors = 1 if os.cpu_count() != 1 else 3
+    changes: list[tuple[Any, str, Any]] = [
+        (os, "uname", lambda: uname),
+        (os, "cpu_count", lambda: processors),
+        (os, "sched_getaffinity", lambda pid: set(range(processors))),
+        (socket, "gethostname", lambda: _HOST),
+    ]
+    for module, name, call in changes:
+        setattr(module, name, _Function(name, call))
+    if "platform" in sys.modules:
+        vars(sys.modules["platform"])["_uname_cache"] = None
+
+
+def pytest_runtestloop(session: Any) -> bool | None:
+    if not _settings["alone"]:
+        return None
+    wanted = set(_settings["alone"])
+    items = [item for item in session.items if item.nodeid in wanted]
+    for item in [*session.items[:1], *items]:  # the first is a canary
+        if not (child := os.fork()):
+            try:
+                _reporter._pid = os.getpid()
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    return True
+
+
+def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
+    if not _settings["coverage"]:
+        yield
+        return
+    codes: dict[int, Any] = {}
+
+    def on_call(frame: Any, event: str, argument: Any) -> None:
+        codes[id(frame.f_code)] = frame.f_code
+
+    started = _clock()
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+    yield
+    sys.settrace(None)
+    own = (code for code in list(codes.values()) if code.co_filename.startswith(_ROOT))
+    ran = sorted({f"{code.co_filename[len(_ROOT) :]}:{code.co_name}" for code in own})
+    _write(_coverage, (_dumps({"test": item.nodeid, "seconds": _clock() - started, "ran": ran}) + "\n").encode())
+
+
+pytest.hookimpl(tryfirst=True)(pytest_runtestloop)
+pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
+if _settings["elsewhere"]:
+    _move_the_clock()
+    _change_the_machine()
