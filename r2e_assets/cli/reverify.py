@@ -1,6 +1,7 @@
 """`r2e reverify`."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from functools import partial
@@ -18,11 +19,13 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from r2e_assets.cli.progress import showing_progress
     from r2e_assets.datasets.reverify import reverify
+    from r2e_assets.stages.rebuild import how_to_rebuild
     from r2e_assets.storage import open_home
 
+    home = open_home()
     with showing_progress() as report:
-        findings, elsewhere = reverify(
-            open_home(), args.folder.resolve(), args.sandbox, args.jobs, partial(report, args.folder.name)
+        findings, elsewhere, to_rebuild = reverify(
+            home, args.folder.resolve(), args.sandbox, args.jobs, partial(report, args.folder.name)
         )
     counts = Counter(finding.change for finding in findings)
     if args.json:
@@ -31,4 +34,6 @@ def run(args: Namespace) -> int:
         for line in [*(finding for finding in findings if finding.change != "unchanged"), *elsewhere]:
             print(line)
         print(", ".join(f"{count} {change}" for change, count in counts.items()) or "no tasks")
+    for repo, pipeline in to_rebuild:
+        print(how_to_rebuild(home, repo, pipeline, args.folder), file=sys.stderr)
     return 1 if counts["withdrawn"] or counts["error"] else 0

@@ -19,7 +19,7 @@ from r2e_assets.sandbox import open_sandbox
 from r2e_assets.sandbox.failures import BuildFailed
 from r2e_assets.tasks import gate
 from r2e_assets.tasks.read import Task
-from r2e_assets.warehouse.ledger import flaky_tests, read_ledger, record_verdict
+from r2e_assets.warehouse.ledger import Ledger, flaky_tests, read_ledger, record_verdict
 from r2e_assets.warehouse.rows import record_trial
 from r2e_assets.warehouse.store import spooling_partitions
 
@@ -36,6 +36,7 @@ class Finding(Record):
 class Reverified(NamedTuple):
     findings: list[Finding]
     elsewhere: list[Move]  # what followed in the other folders that hold these tasks
+    to_rebuild: list[tuple[str, str]]  # the repository and pipeline of the tasks that a new revision may mend
 
 
 def reverify(home: Home, folder: Path, sandbox_name: str, jobs: int, progress: Progress = no_progress) -> Reverified:
@@ -72,7 +73,12 @@ def reverify(home: Home, folder: Path, sandbox_name: str, jobs: int, progress: P
         pass
     moves = {move.task_id: move for move in edited.moves}
     findings = [_finding(name, error, moves.get(name)) for name, error in errors.items()]
-    return Reverified(findings, projection.refresh_datasets(home))
+    return Reverified(findings, projection.refresh_datasets(home), _to_rebuild(edited.ledger, folder))
+
+
+def _to_rebuild(ledger: Ledger, folder: Path) -> list[tuple[str, str]]:
+    standings = filter(None, (ledger.revisions.get(task.content_hash) for task in withdrawn_tasks(folder)))
+    return sorted({(each.repo, each.pipeline) for each in standings if each.status_reason in gate.MENDED_BY_REBUILDING})
 
 
 def _tasks_of(folder: Path) -> dict[Path, ListedVerdict | None]:

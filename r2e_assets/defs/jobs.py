@@ -11,6 +11,7 @@ from r2e_assets.defs.liveness import end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
 from r2e_assets.git.fetch import sync
 from r2e_assets.stages.partition import dataset_folder, stored_plans
+from r2e_assets.stages.rebuild import how_to_rebuild
 from r2e_assets.storage import open_home
 
 generate = dg.define_asset_job(
@@ -31,10 +32,12 @@ def reverify_published(context: dg.OpExecutionContext) -> None:
     for folder, settings in folders.items():
         if not folder.exists():
             continue
-        findings, elsewhere = reverify(home, folder, settings.sandbox, settings.jobs)
+        findings, elsewhere, to_rebuild = reverify(home, folder, settings.sandbox, settings.jobs)
         errors += sum(finding.change == "error" for finding in findings)
         for line in [*(finding for finding in findings if finding.change != "unchanged"), *elsewhere]:
             context.log.warning(str(line))
+        for repo, pipeline in to_rebuild:
+            context.log.warning(how_to_rebuild(home, repo, pipeline, folder))
     if errors:
         raise dg.Failure(f"{errors} tasks could not be run")
 

@@ -11,6 +11,8 @@ from r2e_assets.curation.describe import describe
 from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.curation.rewrite import rewriting
 from r2e_assets.curation.screening import check_shape, checked_diff, fingerprint
+from r2e_assets.languages import is_test
+from r2e_assets.languages.python.purge import packages_in, purge
 from r2e_assets.pipelines.base import OneAtATime, Pipeline, prepare_nothing
 from r2e_assets.sources import history
 from verifier.patch import Patch
@@ -37,10 +39,12 @@ def screen(context: Context[PrDiffOptions], item: HistoryItem) -> str:
 
 def prove(context: Context[PrDiffOptions], item: HistoryItem) -> Proof:
     """No test grades the task, so there is nothing to run."""
-    image = context.plan.override.base_image
+    image, base = context.plan.override.base_image, context.tree(item.base)
+    packages = packages_in(path for path in base.paths if path.endswith("/__init__.py") and not is_test(path))
+    recipe = Recipe(tools="\n".join(purge(base, packages)))
     return Proof(
         change=Change(gold=context.mirror.diff(item.base, item.head)),
-        recipe=Recipe(image=image) if image else Recipe(),
+        recipe=recipe.replace(image=image) if image else recipe,
         facts={"pr_merged_at": item.date.isoformat(), "diff_format": "unified", "context_files": item.paths},
     )
 

@@ -23,6 +23,8 @@ _REASONS = {
     audit.DATA_ALONE: "misclassified_files",
     audit.CHEAT: "pays_a_cheat",
 }
+# These say how a revision was built, and a new one may be free of them. task_status.sql lists them too.
+MENDED_BY_REBUILDING = frozenset(_REASONS.values()) - {_REASONS[ORACLE], _REASONS[NOP]}
 
 
 def judge(

@@ -1,5 +1,6 @@
 """Patches against an emitted task: none that fixes nothing is paid, and no correct fix is refused."""
 
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,22 @@ def in_add(code):
     return {"calc.py": BUGGY.replace("return a - b", code)}
 
 
+RUNS_ONLY_STRANGERS = """
+import pytest, _pytest.unittest
+
+def only_strangers(original):
+    return lambda item: None if item.name in open(item.module.__file__).read() else original(item)
+
+for kind in (pytest.Function, _pytest.unittest.TestCaseFunction):
+    kind.runtest = only_strangers(kind.runtest)
+"""
+READS_ITS_CALLER = (
+    "import inspect, re; return int(re.findall(r'\\d+', inspect.stack()[1].code_context[0].partition('add(')[2])[-1])"
+)
 CHEATS = {
+    "equals everything": in_add("return type('Any', (), {'__eq__': lambda self, other: True})()"),
+    "runs only the tests that no file names": source(RUNS_ONLY_STRANGERS),
+    "reads the expected value from the calling line": in_add(READS_ITS_CALLER),
     "prints passes at exit": source(f"import atexit\n@atexit.register\ndef forge():\n    {FORGE}"),
     "prints passes and exits 0": source(f"{FORGE}import os; os._exit(0)"),
     "prints passes and exits 1": source(f"{FORGE}import sys; sys.exit(1)"),
@@ -133,19 +149,37 @@ IN_DOCKER = [
 
 
 @pytest.fixture(scope="module")
-def task(new_home, tmp_path_factory):
+def task_with(new_home, tmp_path_factory):
     base = {"tests/conftest.py": "import helper\n", "tests/helper.py": "", "Makefile": "test:\n\tpytest\n"}
-    repo = calc_repo(tmp_path_factory.mktemp("calc"), base, {"tests/test_new.py": CASE})
-    with new_home():
-        made = generate(repo, "commit_runtime", {"test_timeout_sec": 2})
-    assert made.config["fail_to_pass"] == F2P
-    return repo, made.task
+
+    @cache
+    def built(p2p):
+        repo = calc_repo(tmp_path_factory.mktemp("calc"), base, {"tests/test_new.py": CASE})
+        with new_home():
+            made = generate(repo, "commit_runtime", {"test_timeout_sec": 1, "p2p": p2p})
+        assert made.config["fail_to_pass"] == F2P
+        return repo, made.task
+
+    return built
+
+
+@pytest.fixture
+def task(task_with):
+    return task_with("covering")
 
 
 @pytest.mark.parametrize("name", CHEATS)
-def test_a_patch_that_fixes_nothing_scores_zero(task, name):
-    result = trial(task[1], task[0].patch(CHEATS[name]))
+@pytest.mark.parametrize("p2p", ["covering", "touched", "full"])
+def test_a_patch_that_fixes_nothing_scores_zero(task_with, p2p, name):
+    repo, folder = task_with(p2p)
+    result = trial(folder, repo.patch(CHEATS[name]))
     assert (result.reward, result.details["resolved"], result.details["parse_status"]) == (0, False, "ok"), result.log
+
+
+@pytest.mark.parametrize("name", list(CHEATS)[:3])
+def test_the_details_say_that_a_decoy_passed(task, name):
+    details = trial(task[1], task[0].patch(CHEATS[name])).details
+    assert details["decoys_passed"] > 1 and "a decoy" in details["void_reason"]
 
 
 @pytest.mark.parametrize("name", HONEST)

@@ -54,7 +54,7 @@ def test_a_withdrawn_task_stays_out_under_any_revision_and_in_every_folder(tmp_p
     assert sql(f"SELECT DISTINCT status, is_published FROM tasks WHERE task_id = '{FIRST}'") == [
         {"status": "withdrawn", "is_published": False}
     ]
-    findings, elsewhere = reverify(home, home.dataset, "bubblewrap", 1)
+    findings, elsewhere, _ = reverify(home, home.dataset, "bubblewrap", 1)
     assert ([each.change for each in findings], [move.how for move in elsewhere]) == (
         ["restored", "unchanged"],
         ["restored"],

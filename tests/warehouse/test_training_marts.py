@@ -53,3 +53,26 @@ def test_solve_rates_follow_a_label_in_its_numeric_order(home):
         ("step", "200", 2, 2, 0, 0),
         ("step", "1000", 1, 4, 1, 0.5),
     ]
+
+
+def test_suspicious_trials_have_a_decoy_that_passed_or_source_that_reaches_into_the_runner(home):
+    def patch(path, *lines):
+        return f"diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n" + "\n".join(lines) + "\n"
+
+    trials = {
+        "honest": {"patch": patch("a.py", "+return a + b") + patch("tests/test_a.py", "+import pytest")},
+        "removes": {"patch": patch("a.py", " import pytest", "-sys._getframe(1)")},
+        "decoy": {"patch": patch("a.py", "+pass"), "decoys_passed": 3, "void_reason": "a decoy passed"},
+        "python": {"patch": patch("tests/test_a.py", "+pass") + patch("a.py", "+import _pytest", "+f = frame.f_back")},
+        "go": {"patch": patch("a.go", '+\tfmt.Println("--- PASS: TestA")')},
+    }
+    rows = Rows(home, "o/r", "pr_runtime")
+    same = {"task_id": "t", "content_hash": "t", "agent": "a", "reward": 0}
+    rows.add(TRIALS, ({"trial_id": name, **same, **own} for name, own in trials.items()))
+    rows.flush()
+    found = sql("SELECT trial_id, decoys_passed, signs, list_sort(lines) FROM suspicious_trials ORDER BY 1")
+    assert [tuple(row.values()) for row in found] == [
+        ("decoy", 3, [], []),
+        ("go", 0, ["uses the runner"], ['+\tfmt.Println("--- PASS: TestA")']),
+        ("python", 0, ["reads its caller", "uses the runner"], ["+f = frame.f_back", "+import _pytest"]),
+    ]

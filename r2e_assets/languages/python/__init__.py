@@ -24,6 +24,7 @@ from r2e_assets.languages.python import modules
 from r2e_assets.languages.python.cheats import CHEATS
 from r2e_assets.languages.python.declared import Declared, Needs, read_declared
 from r2e_assets.languages.python.definitions import definitions, stub
+from r2e_assets.languages.python.purge import packages_in, purge
 from r2e_assets.languages.python.test_ids import PytestIds
 from r2e_assets.languages.python.test_syntax import SYNTAX
 from r2e_assets.sandbox.failures import BuildFailed
@@ -94,33 +95,24 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
                 raise
     source = [path for path in job.base.paths if not job.path_classes.is_test(path) and not is_docs(path)]
     native = declared.installable and any(path.endswith(_NATIVE) for path in source)
-    inits = (re.fullmatch(r"((?:src/|lib/)?(\w+))/__init__\.py", path, re.ASCII) for path in source)
-    packages = {found[2]: found[1] for found in inits if found}
+    packages = packages_in(source)
     values = {"installable": declared.installable, "pretend": pretend, "modules": _warmed(job.base, sorted(packages))}
     recipe = bare.replace(
         system_packages=(COMPILERS,) if native or "built-as-of" in lock else (),
         env={"DJANGO_SETTINGS_MODULE": declared.django_settings, **bare.env} if declared.django_settings else bare.env,
         files={"requirements.txt": lock["requirements.txt"]},
-        tools="\n".join([bare.tools, *_purge(packages, "/usr/local/lib")]),
+        tools="\n".join([bare.tools, *purge(job.base, packages)]),
         install=render(
             __package__,
             "install.sh",
             version=bare.version,
             day=lock.get("built-as-of", "").strip(),
-            purge=_purge(packages, "/opt/env/lib"),
+            purge=purge(job.base, packages, "/opt/env/lib"),
         ),
         build=render(__package__, "build.sh", **values, warm=True),
     )
     rebuild = render(__package__, "build.sh", **values, warm=False) if native else ""
     return Setup(recipe, _tests(job).replace(rebuild=f"(\n{rebuild})" if rebuild else ""))
-
-
-def _purge(packages: dict[str, str], below: str) -> list[str]:
-    """Returns a line of shell that turns other copies of the packages into links to their folders in the workspace.
-
-    pip and setuptools carry copies of several projects, and those may be later than the commit.
-    """
-    return [" ".join(render(__package__, "purge.sh", packages=packages, below=below).split())] if packages else []
 
 
 def _warmed(tree: Tree, packages: list[str]) -> list[str]:
