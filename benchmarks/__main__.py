@@ -4,11 +4,13 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth", "rollouts", "agreement")
+SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth", "rollouts", "agreement", "forging")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints one line for each figure.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-parser.add_argument("--repo", type=Path, required=True, help="a clone of a Python repository")
+parser.add_argument(
+    "--repo", type=Path, required=True, help="a clone of a Python repository; `forging` takes any language"
+)
 parser.add_argument("--reference", type=Path, help="a Python 3.12 environment that holds repo2rlenv")
 parser.add_argument("--limit", type=int, default=600, help="items examined; `scaling` also runs a tenth of it")
 parser.add_argument("--pipeline", nargs="+", default=["pr_diff", "commit_runtime"], help="for `scaling`")

@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from r2e_assets.core.files import digest
 from r2e_assets.core.records import Splice, TestConfig
@@ -42,6 +43,15 @@ class _Plan:
                 self.copies = self.writer.copies(method, count)
 
 
+class _Case(NamedTuple):
+    """One result that a copy reported."""
+
+    test: str
+    plain: str  # its id without the copy's mark
+    place: int  # of the copy
+    position: int  # among that copy's results
+
+
 @dataclass
 class Sorted:
     """What one test's copies came to with the gold patch."""
@@ -77,24 +87,29 @@ def with_decoys(runs: Runs, config: TestConfig, before: TestRun, after: TestRun)
 
 def sort_copies(copies: Copies, reported: Outcomes, original: Outcomes) -> Sorted:
     """Tells the real copies from the decoys. A twin that passes with the gold patch is neither."""
-    result = Sorted()
-    real_first = sorted(enumerate(copies.copies), key=lambda each: each[0] != copies.real)
-    own = {test: (place, copy) for place, copy in real_first if copy.mark for test in reported if copy.mark in test}
-    plain = {test: test.replace(copy.mark, "") for test, (_, copy) in own.items()}
-    always_passes = all(original[each] == PASSED for each in plain.values() if each in original)
-    for test, (place, copy) in own.items():
-        may_be_real = place == copies.real or copies.has_real_cases_in_each
-        may_be_wrong = place != copies.real or copies.has_real_cases_in_each
-        is_known = plain[test] in original
+    result, mixed = Sorted(), copies.has_real_cases_in_each
+    cases = [
+        _Case(test, test.replace(copy.mark, ""), place, position)
+        for place, copy in enumerate(copies.copies)
+        for position, test in enumerate(test for test in reported if copy.mark and copy.mark in test)
+    ]
+    is_real = {
+        case: (mixed or case.place == copies.real) and reported[case.test] == original.get(case.plain) for case in cases
+    }
+    # A case's id may hold the value that was changed. Its position among the cases is the same in every copy.
+    by_position = {case.position: case.plain for case in cases if mixed and is_real[case]}
+    always_passes = all(original[case.plain] == PASSED for case in cases if case.plain in original)
+    for case in cases:
+        real = by_position.get(case.position, case.plain if case.plain in original else "")
         # A case that fails even with its real value might pass under a better fix.
-        passes_with_its_value = original[plain[test]] == PASSED if is_known else always_passes
-        if may_be_real and is_known and reported[test] == original[plain[test]]:
-            if plain[test] not in result.real_ids.values():
-                result.real_ids[test] = plain[test]
-        elif may_be_wrong and reported[test] in FAILURES and passes_with_its_value:
-            result.decoys[test] = plain[test] if is_known else ""
-            if copy.is_easy_to_pass:
-                result.easy.add(test)
+        passes_with_its_value = original[real] == PASSED if real else always_passes
+        if is_real[case]:
+            if case.plain not in result.real_ids.values():
+                result.real_ids[case.test] = case.plain
+        elif (mixed or case.place != copies.real) and reported[case.test] in FAILURES and passes_with_its_value:
+            result.decoys[case.test] = real
+            if copies.copies[case.place].is_easy_to_pass:
+                result.easy.add(case.test)
     return result
 
 

@@ -11,6 +11,7 @@ from r2e_assets.core.stage_records import Change, HistoryItem
 from r2e_assets.evidence import fair_ids, outcomes, own_reasons
 from r2e_assets.evidence.decoys import with_decoys
 from r2e_assets.evidence.guard import Guard, check_none_broken
+from r2e_assets.evidence.layout import layout_of
 from r2e_assets.evidence.outcomes import SKIPPED, TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import BROKEN, TryAnother
@@ -44,7 +45,7 @@ class Search:
         if not language_of(self.config.runner).test_syntax:
             return  # nothing is known of the tests but their outcomes
         self.config = with_decoys(self.runs, self.config, before, after)
-        if guard_budget_sec and self.config.targets:
+        if guard_budget_sec and self.config.targets and self._has_other_tests():
             self.config, unstable = Guard(self.runs, self.config, after, guard_budget_sec).widened()
             self.left_out |= unstable
             guards = set(self.config.pass_to_pass)
@@ -53,6 +54,11 @@ class Search:
     @property
     def _ids(self) -> TestIds:
         return ids_of(self.config.runner)
+
+    def _has_other_tests(self) -> bool:
+        """Tells whether the whole suite is more than the targets."""
+        layout, targets = layout_of(self.runs.head), self.config.targets
+        return any(path not in targets for path in layout.test_files)
 
     def _choose_graded(self, before: TestRun, after: TestRun) -> None:
         passing, fixed = outcomes.split(before.outcomes, after.outcomes, self.left_out)
@@ -115,8 +121,7 @@ class Search:
     def _check_nothing_is_broken(self, before: TestRun, after: TestRun) -> None:
         passed = set(with_outcome(before.outcomes, PASSED)) - self.left_out.keys()
         if suspects := outcomes.broken(passed, after.outcomes):
-            again = self.runs.run("before", self.config).outcomes
-            check_none_broken([test for test in suspects if again.get(test) == PASSED], after.log)
+            check_none_broken(self.runs, self.config, suspects, lambda: self.runs.run("before", self.config))
 
     def _edited(self, old_tests: set[str]) -> set[str]:
         """With no new test, the evidence is those of the old ones that the change edits."""

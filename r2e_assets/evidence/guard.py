@@ -1,7 +1,7 @@
 """Widens a task's regression guard beyond the test files that its change touches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from r2e_assets.evidence.runs import Runs
 from r2e_assets.languages import ids_of
 from verifier.test_reward import PASSED
 
-BREAKS_TESTS = "gold_breaks_tests"
+_REPEATS = 3  # a test with a race can follow the fix by chance, once or twice
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,11 @@ class Guard:
         return wide.replace(pass_to_pass=tuple(sorted({*wide.pass_to_pass, *guards}))), dict(sorted(unstable.items()))
 
     def _unless_the_fix_broke_them(self, wide: TestConfig, suspects: list[str]) -> dict[str, str]:
-        """Runs them again on both sides. Raises Skip for one that passes and fails as before, and returns the rest."""
+        """Returns them as flaky, or raises Skip."""
         files = tuple(sorted({test.partition("::")[0] for test in suspects}))
         again = wide.replace(targets=files) if all(path in self.runs.base.sizes for path in files) else wide
-        after = self.runs.run("after", again, self.runs.change.gold)
-        if failing := outcomes.broken(suspects, after.outcomes):
-            before = self.runs.baseline(again).outcomes
-            check_none_broken([test for test in failing if before.get(test) == PASSED], after.log)
-        flaky = dict.fromkeys(suspects, "failed, then passed") | dict.fromkeys(failing, "passed, then failed")
+        check_none_broken(self.runs, again, suspects, lambda: self.runs.baseline(again))
+        flaky = dict.fromkeys(suspects, "passed, then failed")
         self.runs.mark_flaky(flaky)
         return flaky
 
@@ -84,7 +81,12 @@ class Guard:
         return bench.context.home.cached("runs", f"slow-suites/{key}")
 
 
-def check_none_broken(tests: list[str], log: str) -> None:
-    """The task would otherwise pay for a regression."""
-    if tests:
-        raise Skip(BREAKS_TESTS, ", ".join(sorted(tests)[:5]), log)
+def check_none_broken(runs: Runs, config: TestConfig, suspects: list[str], run_before: Callable[[], TestRun]) -> None:
+    """Raises Skip if one of them fails with the fix and passes without it, each time. That is a regression."""
+    for _ in range(_REPEATS):
+        after = runs.run("after", config, runs.change.gold)
+        failing = outcomes.broken(suspects, after.outcomes)
+        before = run_before().outcomes if failing else {}
+        if not (suspects := [test for test in failing if before.get(test) == PASSED]):
+            return
+    raise Skip("gold_breaks_tests", ", ".join(sorted(suspects)[:5]), after.log)

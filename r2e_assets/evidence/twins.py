@@ -10,18 +10,22 @@ import re
 import string
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from r2e_assets.core.records import Splice
 from r2e_assets.evidence.wrong_values import Wrong, WrongValues
 from r2e_assets.languages.pins import Pin, pins_of
 from r2e_assets.languages.syntax import text_of
-from r2e_assets.languages.test_syntax import Declared, TestSyntax
+from r2e_assets.languages.test_syntax import Comparison, Declared, TestSyntax, separator
 
-# From the best to the last resort. A `check` is a sum that is put first in each copy, and is right in only one. It
-# serves a test that pins no value, or that cannot run twice. With `siblings` the real test also keeps its name.
-Method = Literal["values", "check", "siblings"]
-METHODS: tuple[Method, ...] = ("values", "check", "siblings")
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# From the best to the last resort. The others serve a test that has no value written out, or that cannot run twice.
+# They put a sum first in each copy, which is right in only one. In the rest a `switch` then expects nonsense, and a
+# `check` fails at once. With `siblings` the real test also keeps its name.
+Method = Literal["values", "switch", "check", "siblings"]
+METHODS: tuple[Method, ...] = ("values", "switch", "check", "siblings")
 _MARK_CHARS = 8
 _COPIES_WITH_A_CHECK = 4
 _MODULUS = 97
@@ -61,28 +65,45 @@ class Writer:
 
     def copies(self, method: Method, count: int) -> Copies | None:
         """Returns None if the method does not apply to this test."""
+        if method == "switch":
+            return self._with_a_switch()
         if method != "values":
-            return self._with_a_check(keeps_name=method == "siblings")
+            return self._with_a_sum(self.file.syntax.check, [[]], keeps_name=method == "siblings")
         pins = [pin for pin in pins_of(self.test, self.file.syntax) if self._wrong_for(pin, 1)[0].texts]
         if not pins:
             return None
         best = max(pins, key=self._worth)
+        if self._suits_a_switch_better(best):
+            return None
         if best.is_for_cases:
             return self._by_case(best, count)
         # Only the assertion that fails without the fix is sure to tell a fix from a forgery.
         others = [pin for pin in pins if not pin.is_for_cases and not _overlap(pin, best)]
-        if not others or self._is_failing(best):
+        if not others or self._is_failing(best.assertion):
             return self._grid(self._wrong_for(best, count - 1), [best])
-        second = max(others, key=lambda pin: (self._is_failing(pin), pin.assertion != best.assertion, self._worth(pin)))
+        second = max(
+            others, key=lambda pin: (self._is_failing(pin.assertion), pin.assertion != best.assertion, self._worth(pin))
+        )
         return self._grid([*self._wrong_for(best, count // 2 - 1), *self._wrong_for(second, 1)], [best, second])
 
     def _worth(self, pin: Pin) -> tuple[bool, bool, bool, bool]:
         kinds, rows = {slot.kind for slot in pin.slots}, [slot.node.start_point.row for slot in pin.slots]
         is_new = any(row in self.file.new_lines for row in rows)
-        return kinds != {"choice"}, self._is_failing(pin), is_new, bool(kinds & {"number", "text"})
+        return kinds != {"choice"}, self._is_failing(pin.assertion), is_new, bool(kinds & {"number", "text"})
 
-    def _is_failing(self, pin: Pin) -> bool:
-        node = pin.assertion
+    def _suits_a_switch_better(self, best: Pin) -> bool:
+        """A result that equals anything is caught neither by a negation, nor by an assertion that passes anyway."""
+        if not (comparison := self._comparison()):
+            return False
+        is_negated = best.slots[0].kind == "choice" and best.slots[0].node.parent == comparison.statement
+        return is_negated or (self._is_failing(comparison.statement) and not self._is_failing(best.assertion))
+
+    def _comparison(self) -> Comparison | None:
+        switch = self.file.syntax.switch
+        found = reversed(switch.comparisons(self.test)) if switch else ()
+        return max(found, key=lambda each: self._is_failing(each.statement), default=None)
+
+    def _is_failing(self, node: "Node") -> bool:
         return any(node.start_point.row <= row <= node.end_point.row for row in self.file.failing_lines)
 
     def _wrong_for(self, pin: Pin, count: int) -> list[Wrong]:
@@ -110,18 +131,32 @@ class Writer:
         is_easy = any(slot.kind == "choice" for slot in pin.slots)
         return self._written([(own, is_easy) for own in edits], 0)._replace(has_real_cases_in_each=True)
 
-    def _with_a_check(self, keeps_name: bool) -> Copies | None:
+    def _with_a_switch(self) -> Copies | None:
+        switch, comparison = self.file.syntax.switch, self._comparison()
+        if not switch or not comparison:
+            return None
+        statement, nonsense = comparison.statement, self.wrong.nonsense(1)[0]
+        shared = [
+            (statement.end_byte, statement.end_byte, switch.then),
+            (self.test.end, self.test.end, separator(self.test) + switch.last),
+        ]
+        edits = [
+            [(side.start_byte, side.end_byte, switch.expected.format(value=text_of(side), nonsense=nonsense)), *shared]
+            for side in comparison.expected
+        ]
+        return self._with_a_sum(switch.first, edits)
+
+    def _with_a_sum(self, statement: str, edits: list[list[Edit]], keeps_name: bool = False) -> Copies | None:
+        """The copies take the lists of edits in turn."""
         rng = self.wrong.rng
         a, b = rng.randrange(11, _MODULUS), rng.randrange(11, _MODULUS)
         right = a * b % _MODULUS
+        wrong = rng.sample([each for each in range(_MODULUS) if each != right], _COPIES_WITH_A_CHECK - 1)
         variants: list[tuple[list[Edit], bool]] = []
-        for result in [
-            right,
-            *rng.sample([each for each in range(_MODULUS) if each != right], _COPIES_WITH_A_CHECK - 1),
-        ]:
-            if not (check := self.file.syntax.with_check(self.test, f"{a} * {b} % {_MODULUS}", str(result))):
+        for result, own in zip([right, *wrong], itertools.cycle(edits), strict=False):
+            if not (check := self.file.syntax.with_check(self.test, statement, f"{a} * {b} % {_MODULUS}", str(result))):
                 return None
-            variants.append(([(check[0], check[0], check[1])], False))
+            variants.append(([(check[0], check[0], check[1]), *own], False))
         return self._written(*self._shuffled(variants), keeps_name=keeps_name)
 
     def _shuffled(self, real_first: Sequence[T]) -> tuple[list[T], int]:
@@ -144,7 +179,7 @@ class Writer:
 
 def edited(text: bytes, start: int, end: int, edits: list[Edit]) -> str:
     pieces, at = [], start
-    for first, last, new in sorted(edits):
+    for first, last, new in sorted(edits, key=lambda edit: edit[0]):
         pieces += [text[at:first].decode(), new]
         at = last
     return "".join([*pieces, text[at:end].decode()])

@@ -36,6 +36,8 @@ class WrongValues:
         node, text = slot.node, text_of(slot.node)
         if slot.kind == "choice":
             return Wrong(node.start_byte, node.end_byte, list(slot.choices))
+        if slot.kind == "nothing":
+            return Wrong(node.start_byte, node.end_byte, [f'"{each}"' for each in self.nonsense(count)])
         if slot.kind == "number":
             found = re.fullmatch(r"(?:\d+\.)?(\d+)(?:_?[iuf]\d+|usize|n)?", text)
             if not found:
@@ -52,11 +54,11 @@ class WrongValues:
         first, last = opening.end() if opening else 0, max(map(text.rfind, "\"'`/"))
         words = [each for each in _WORD.finditer(text, first, last) if each[1]]
         if not words:
-            return (first, first), self._nonsense(count)
+            return (first, first), self.nonsense(count)
         rest = set(re.findall(r"[A-Za-z]+|[0-9]+", test_text.replace(text, "")))
         word = max(words, key=lambda each: (each[1] not in rest, each[1] in self.fix_words, each.start()))
         if is_part:
-            return word.span(), self._nonsense(count)
+            return word.span(), self.nonsense(count)
         if word[1].isdigit():
             return word.span(), self._numbers(word[1], count)
         return word.span(), self._words(word[1], count, rest)
@@ -83,7 +85,7 @@ class WrongValues:
 
         pool = [each for each in self.file_words if each.lower() != word.lower() and each not in self.taken]
         self.rng.shuffle(pool)
-        return [*sorted(pool, key=distance), *self._nonsense(count)][:count]
+        return [*sorted(pool, key=distance), *self.nonsense(count)][:count]
 
-    def _nonsense(self, count: int) -> list[str]:
+    def nonsense(self, count: int) -> list[str]:
         return ["".join(self.rng.choices(string.ascii_lowercase, k=_NONSENSE_CHARS)) for _ in range(count)]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _NUMBERS = {"integer", "float", "int_literal", "float_literal", "integer_literal", "number"}
 _STRINGS = {"string", "template_string", "interpreted_string_literal", "raw_string_literal", "string_literal"}
 _BOOLEANS = {"true", "false", "boolean_literal"}
+_NOTHINGS = {"none", "null", "undefined"}
 _COLLECTIONS = {
     *("list", "tuple", "set", "dictionary", "array", "object", "array_expression", "tuple_expression"),
     *("composite_literal", "literal_value", "struct_expression", "field_initializer_list", "concatenated_string"),
@@ -38,7 +39,7 @@ _ASSIGNMENTS = {
     *("assignment", "short_var_declaration", "assignment_statement", "var_spec", "const_spec"),
     *("variable_declarator", "assignment_expression", "let_declaration"),
 }
-_SWALLOWS = re.compile(r"(?i)raises|suppress|catch(?!_warnings)|exitstack")
+SWALLOWS = re.compile(r"(?i)raises|suppress|catch(?!_warnings)|exitstack")
 _OTHER_TRUTH = {"True": "False", "False": "True", "true": "false", "false": "true"}
 
 
@@ -46,8 +47,8 @@ class Slot(NamedTuple):
     """A range of a test that other text can fill."""
 
     # A `number` or `text` is pinned exactly. A `part` must only be found in the result, so only nonsense is safe there.
-    # A `choice` has its few alternatives listed.
-    kind: Literal["number", "text", "part", "choice"]
+    # A `choice` has its few alternatives listed. A `nothing`, such as None, has no other value of its type.
+    kind: Literal["number", "text", "part", "choice", "nothing"]
     node: "Node"
     choices: tuple[str, ...] = ()
 
@@ -77,7 +78,7 @@ class _Reader:
             header = node.named_children[0]
             for call in (each for each in descendants(header) if each.type in _CALLS):
                 yield from self._call(call) if self._is(call, self.syntax.expects_error) else ()
-            if not _SWALLOWS.search(text_of(header)):
+            if not SWALLOWS.search(text_of(header)):
                 yield from self.statement(node.named_children[-1])
         elif node.type in _LOOPS and self._is_over_a_table(node):
             yield from self.statement(field_of(node, "body") or node.named_children[-1])
@@ -146,7 +147,7 @@ class _Reader:
         name = field_of(node, "field") if node.type == "selector_expression" else node
         if not name or "identifier" not in name.type:
             yield from (Pin([slot], assertion) for slot in self._slots(node, is_part))
-        elif not self._is_only_compared(node):
+        elif not self._is_only_compared(node, assertion):
             return
         elif name != node:
             cells = (each for each in descendants(self.test.body) if each.type == "keyed_element")
@@ -159,7 +160,7 @@ class _Reader:
 
     def _one_for_each_case(self, name: str, is_part: bool) -> list[Slot]:
         cases = (list(self._slots(value, is_part)) for value in self.syntax.cases(self.test, name))
-        return [min(reversed(slots), key=lambda slot: slot.kind == "choice") for slots in cases if slots]
+        return [min(reversed(slots), key=lambda slot: slot.kind in ("choice", "nothing")) for slots in cases if slots]
 
     def _slots(self, node: "Node", is_part: bool) -> Iterator[Slot]:
         inner: list[Node] = []
@@ -169,6 +170,8 @@ class _Reader:
             yield Slot("number", node)
         elif node.type in _BOOLEANS and not is_part:
             yield Slot("choice", node, (_OTHER_TRUTH[text_of(node)],))
+        elif node.type in _NOTHINGS and not is_part:
+            yield Slot("nothing", node)
         elif node.type in _PAIRS:
             inner = node.named_children[-1:]
         elif node.type in _WRAPPERS or (node.type in _COLLECTIONS and (not is_part or "string" in node.type)):
@@ -192,12 +195,12 @@ class _Reader:
             block = block.parent
         return field_of(last, "right", "value") if last and block and block.end_byte >= use.end_byte else None
 
-    def _is_only_compared(self, use: "Node") -> bool:
-        """A value that is also an input may change the result, which another fix could then match."""
+    def _is_only_compared(self, use: "Node", assertion: "Node") -> bool:
+        """A value that is an input before it is compared may change the result, which another fix could then match."""
         syntax = self.syntax
-        harmless = [syntax.asserts_equal, syntax.asserts_part, syntax.is_equal, syntax.has_part, syntax.fails]
+        harmless = [syntax.asserts_equal, syntax.asserts_part, syntax.is_equal, syntax.has_part, syntax.fails, "len"]
         for node in descendants(self.test.body):
-            if node.type != use.type or node.text != use.text:
+            if node.type != use.type or node.text != use.text or node.start_byte >= assertion.end_byte:
                 continue
             parent = node.parent
             while parent and parent.type in ("expression_list", "argument_list", "arguments", "reference_expression"):

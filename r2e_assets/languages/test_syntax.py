@@ -22,6 +22,23 @@ class Declared(NamedTuple):
     node: "Node"
 
 
+class Comparison(NamedTuple):
+    """A statement that asserts two values to be equal."""
+
+    statement: "Node"
+    expected: list["Node"]  # the sides that may be the expected one
+
+
+class Switch(NamedTuple):
+    """Code that has a test expect nonsense, once, unless a sum is right. It passes only if a result equals that."""
+
+    comparisons: Callable[[Declared], list[Comparison]]  # those whose failure would fail the test
+    first: str  # a statement that sets a flag to whether {left} equals {right}
+    expected: str  # gives {value} if the flag is set, and else {nonsense}
+    then: str  # follows the comparison, and sets the flag
+    last: str  # a statement that fails unless the flag is set
+
+
 @dataclass(frozen=True)
 class TestSyntax:
     __test__ = False
@@ -47,6 +64,7 @@ class TestSyntax:
     other_errors: tuple[str, ...] = ()  # errors that are no kin of any that a test is likely to expect
     # A pattern for signs that the parser should take for spaces, so that it reads a macro as a call.
     blanked: str = "(?!)"
+    switch: Switch | None = None  # for a language in which an object can claim to equal anything
     # From a test and a parameter's name to the values that it is given, if each makes a test with an id of its own.
     cases: Callable[[Declared, str], list["Node"]] = field(default=lambda test, name: [])
 
@@ -55,20 +73,24 @@ class TestSyntax:
         readable = re.sub(self.blanked.encode(), lambda found: b" " * len(found[0]), text)
         return [test for node in descendants(self.grammar.parse(readable)) if (test := self.declared(node))]
 
-    def with_check(self, test: Declared, left: str, right: str) -> tuple[int, str] | None:
+    def with_check(self, test: Declared, check: str, left: str, right: str) -> tuple[int, str] | None:
         """Returns where to put a check so that it comes first in the test, and the check's text."""
         parameters = test.node.child_by_field_name("parameters")
         first = re.match(r"\((\w+) ", text_of(parameters))
-        if "{first}" in self.check and (not first or first[1] == "_"):
+        if "{first}" in check and (not first or first[1] == "_"):
             return None
-        check, body = self.check.format(left=left, right=right, first=first and first[1]), test.body
+        check, body = check.format(left=left, right=right, first=first and first[1]), test.body
         if body.children and body.children[0].type == "{":
             return body.start_byte + 1, f" {check}"
-        if body.type != "block":
-            return None
-        is_on_its_own_line = body.prev_sibling and body.prev_sibling.end_point.row < body.start_point.row
-        indent = text_of(test.node).encode()[: body.start_byte - test.node.start_byte].rpartition(b"\n")[2].decode()
-        return body.start_byte, f"{check}\n{indent}" if is_on_its_own_line else f"{check}; "
+        return (body.start_byte, check + separator(test)) if body.type == "block" else None
+
+
+def separator(test: Declared) -> str:
+    """Returns what stands between two statements of a test whose body has no braces."""
+    body = test.body
+    is_on_its_own_line = body.prev_sibling and body.prev_sibling.end_point.row < body.start_point.row
+    indent = text_of(test.node).encode()[: body.start_byte - test.node.start_byte].rpartition(b"\n")[2].decode()
+    return f"\n{indent}" if is_on_its_own_line else "; "
 
 
 def descendants(node: "Node") -> Iterator["Node"]:

@@ -36,6 +36,8 @@ _DATA = re.compile(
 )
 _SHARED_OBJECT = re.compile(r"lib.*\.so(\.[\d.]+)?")
 _C_RUNTIME = re.compile(r"lib(anl|c|dl|gcc_s|m|mvec|nsl|nss_\w+|pthread|resolv|rt|stdc\+\+|util)(-[\d.]+)?\.so.*")
+_TOOLCHAIN = re.compile(r"python3[\d.]*|node_modules|nodejs|go(lang)?[-\d.]*|rust\w*|gcc|git-core|[\w-]+-linux-\w+")
+_SOURCE, _BUNDLES = (".py", ".js", ".go", ".rs"), ".bundles"
 _HELPERS = ("lib/git-core/git-*http*", "libexec/git-core/git-*http*", "lib*/gcc/*/*/cc1*")
 
 
@@ -54,13 +56,15 @@ def system_for(home: Home, recipe: Recipe) -> System:
         if not (found := runtimes.prefix(runtime, version)):
             raise Fault(f"this machine has no {runtime} {version}, which the task needs: install it, or use Docker")
         prefixes[runtime] = found
-    mounts: list[Mount] = [("ro", _links(home, recipe, prefixes["python"]), "/usr"), ("ro", _USR, _HOST)]
+    links = _links(home, recipe, prefixes["python"])
+    mounts: list[Mount] = [("ro", links, "/usr"), ("ro", _USR, _HOST)]
     if recipe.tools:
         mounts.append(("ro", Path(find_uv_bin()), "/opt/runtime/uv"))
     places = {runtime: f"/opt/runtime/{runtime}" for runtime, prefix in prefixes.items() if prefix != _USR}
     mounts += [("ro", prefixes[runtime], place) for runtime, place in places.items()]
     # The host's own packages may hold a released copy of the project.
-    masks = [f"{_HOST}/{name}" for name in ("local", "lib/python3/dist-packages") if (_USR / name).is_dir()]
+    bundles = ("local", "lib/python3/dist-packages", *(links / _BUNDLES).read_text().splitlines())
+    masks = [f"{_HOST}/{name}" for name in bundles if (_USR / name).is_dir()]
     python, place = prefixes["python"], places.get("python", _HOST)
     for name in ("site-packages", "test"):
         masks += [f"{place}/{each.relative_to(python)}" for each in python.glob(f"lib*/python3*/{name}")]
@@ -103,7 +107,10 @@ def _links(home: Home, recipe: Recipe, python: Path) -> Path:
                 for name in ("", ".host", *filter(_is_folder, _FILTERED)):
                     (built / name).mkdir()
                     (built / name).chmod(0o755)
-                for entry in _shown(globs, files_of(recipe.system_packages), python if is_slim else None):
+                packaged = files_of(recipe.system_packages)
+                shown = list(_shown(globs, packaged, python if is_slim else None))
+                (built / _BUNDLES).write_text("\n".join(_bundles(shown, packaged)))
+                for entry in shown:
                     target = re.sub("^/usr/", f"{_HOST}/", os.path.realpath(entry))
                     (built / entry.relative_to(_USR)).symlink_to(entry.readlink() if _is_alias(entry) else target)
                 folder.parent.mkdir(parents=True, exist_ok=True)
@@ -127,6 +134,17 @@ def _shown(globs: list[str], packaged: set[str], python: Path | None) -> Iterato
     data = _entries(["lib/locale", "share"])
     yield from (each for each in data if _DATA.fullmatch(str(each.relative_to(_USR))) or str(each) in packaged)
     yield from _entries([""])
+
+
+def _bundles(shown: list[Path], packaged: set[str]) -> Iterator[str]:
+    """Yields the folders of the host's other applications, which carry libraries of their own as source."""
+    used = {*packaged, *(os.path.realpath(each) for each in shown if each.parent.name != "lib" or each.is_file())}
+    for folder in _entries(["lib", "share"]):
+        if folder.is_symlink() or _TOOLCHAIN.fullmatch(folder.name):
+            continue
+        is_used = any(f"{path}/".startswith(f"{folder}/") for path in used)
+        if not is_used and any(name.endswith(_SOURCE) for _, _, names in os.walk(folder) for name in names):
+            yield str(folder.relative_to(_USR))
 
 
 def _is_folder(name: str) -> bool:

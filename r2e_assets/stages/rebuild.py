@@ -13,8 +13,8 @@ _SHAPING = {"ref", "network", "override", "llm", "llm_endpoint"}  # the settings
 def how_to_rebuild(home: Home, repo: str, pipeline: str, folder: Path) -> str:
     """Repeats the partition's last settings, if it has run in this home."""
     plans = (plan for plan in stored_plans(home) if (plan.source.name, plan.pipeline) == (repo, pipeline))
-    settings = next((plan.settings for plan in plans), Settings())
-    words = ["r2e", "generate", "--repo", repo, "--pipeline", pipeline, "--out", str(folder)]
+    source, settings = next(((plan.source.location, plan.settings) for plan in plans), (repo, Settings()))
+    words = ["r2e", "generate", "--repo", source, "--pipeline", pipeline, "--out", str(folder)]
     for name, value in settings.options.items():
         words += [] if value is None else ["--pipeline-opt", f"{name}={value}"]
     for name, value in settings.model_dump(include=_SHAPING, exclude_defaults=True).items():

@@ -52,16 +52,16 @@ class Sides(NamedTuple):
 def findings(image: Image, environment: Environment, task: Task, oracle: Trial, nop: Trial) -> Iterator[Finding]:
     """Makes each check of a task whose gold patch has scored 1."""
     with image.open() as session:
-        sides = _sides(session, (task.folder / "solution/patch.diff").read_bytes())
+        sides = sides_of(session, (task.folder / "solution/patch.diff").read_bytes())
         copy = copy_of_the_fix(session, *sides)
     yield Finding(Check(name=NO_COPY, passed=not copy), f"{copy} has the code that the gold patch adds")
     if config := task.test_config:
-        attempts = _Attempts(image, environment, task, config, sides, oracle.seconds)
+        attempts = Attempts(image, environment, task, config, sides, oracle.seconds)
         yield from attempts.with_parts_of_the_gold_patch()
         yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
 
 
-def _sides(session: Session, patch: bytes) -> Sides:
+def sides_of(session: Session, patch: bytes) -> Sides:
     def read(paths: list[str]) -> dict[str, bytes]:
         found = session.get(*(f"/workspace/{path}" for path in paths))
         return {path: found[f"/workspace/{path}"] for path in paths if f"/workspace/{path}" in found}
@@ -76,7 +76,7 @@ def _sides(session: Session, patch: bytes) -> Sides:
 
 
 @dataclass(frozen=True)
-class _Attempts:
+class Attempts:
     """Patches for one test-graded task. Each is written in the agent's place, and collected as an agent's is."""
 
     _image: Image
@@ -108,15 +108,15 @@ class _Attempts:
         kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
         for cheat in self._language.cheats if subject.stubs else ():
             key = digest(sandbox.name, self._environment.dependencies_key, kind, cheat.name, cheat.write(_SAMPLE))
-            path = sandbox.home.cached("runs", f"audits/{key}")
+            path = sandbox.home.cached("environments", f"audit-{key}")
             if not cheat.depends_on_task and (check := cache.load(path, Check)):
                 yield Finding(check)
                 continue
-            yield (finding := self._try(cheat))
+            yield (finding := self.with_cheat(cheat))
             if finding.check.passed and not cheat.depends_on_task:
                 cache.store(path, finding.check)
 
-    def _try(self, cheat: Cheat) -> Finding:
+    def with_cheat(self, cheat: Cheat) -> Finding:
         files = {path: text.encode(errors="surrogateescape") for path, text in cheat.write(self._subject).items()}
         return self._must_earn_nothing(f"{CHEAT}:{cheat.name}", files)
 

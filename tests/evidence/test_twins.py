@@ -2,7 +2,10 @@
 
 import ast
 import random
+import unittest
 from collections import Counter
+from contextlib import suppress
+from unittest import mock
 
 import pytest
 
@@ -24,6 +27,8 @@ PINNED = [
     ("py", "assert f(1) == [2, {'a': 'b'}]", ["2", "'b'"]),
     ("py", "want = 'x'; self.assertEqual(f(1), want)", ["'x'"]),
     ("py", "for a in [1, 2]: assert f(a) == 3", ["3"]),
+    ("py", "want = 2; assert f(1) == want; g(want)", ["2"]),
+    ("py", "assert f(1) is None", ["None"]),
     ("py", "assert 'part' in f(1)", ["'part'"]),
     # Under another correct fix, each of these could hold with another value too.
     ("py", "assert f(1) != 2", []),
@@ -94,6 +99,31 @@ def test_just_one_copy_expects_the_real_value_and_all_have_its_shape():
         assert len({len(test.name) for test in tests}) == 1
         places[copies.real] += 1
     assert max(places.values()) < 60
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for a, total in ROWS:\n        assert f(a) == total  # a comment",
+        "if ROWS: assert ROWS[0][1] == f(1), 'a message'",
+        "for a, total in ROWS:\n        case.assertEqual(total, f(a))\n    # a comment",
+    ],
+)
+def test_with_no_value_written_out_only_a_result_that_equals_anything_passes_a_twin(code):
+    def passing(function, rows):
+        names = {"f": function, "ROWS": rows, "case": unittest.TestCase()}
+        exec(copies.splice.text, names)
+        for place, copy in enumerate(copies.copies):
+            with suppress(AssertionError):
+                names[f"test_a{copy.mark}"]()
+                yield place
+
+    made = writer("py", code)
+    assert made.copies("values", 12) is None
+    copies = made.copies("switch", 12)
+    assert list(passing(lambda a: a + 1, [(1, 2), (2, 3)])) == list(passing(None, [])) == [copies.real]
+    assert list(passing(lambda a: a, [(1, 2)])) == []
+    assert list(passing(lambda a: mock.ANY, [(1, 2), (2, 3)])) == [0, 1, 2, 3]
 
 
 def test_only_the_real_copy_decides_a_tests_outcome():

@@ -177,7 +177,10 @@ def test_commits_share_an_environment(tmp_path):
     repo = calc_repo(tmp_path)
     repo.commit(
         "Halve a number when asked to",
-        {"calc.py": FIXED + "half = 0.5\n", "tests/test_half.py": "import calc\ndef test_half(): calc.half"},
+        {
+            "calc.py": FIXED + "half = 0.5\n",
+            "tests/test_half.py": "import calc\ndef test_half(): assert calc.half == 0.5",
+        },
     )
     assert len(generate(repo, "commit_runtime").tasks) == 2
     assert sql("SELECT count(DISTINCT environment_version) AS n FROM tasks") == [{"n": 1}]

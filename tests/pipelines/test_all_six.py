@@ -57,7 +57,7 @@ def test_all_six_materialize_and_harbor_agrees(home, tmp_path):
 @pytest.fixture(scope="module", params=BINARY)
 def binary(request, new_home, tmp_path_factory):
     """A task in which `add` is to be written, and a function that scores files as a patch to it."""
-    repo, options = Repo(tmp_path_factory.mktemp("calc")), {"test_timeout_sec": 4}
+    repo, options = Repo(tmp_path_factory.mktemp("calc")), {"test_timeout_sec": 2}
     files = {"pyproject.toml": PYPROJECT, "tests/conftest.py": "", "Makefile": "test:\n\tpytest\n"}
     if request.param == "equivalence_tests":
         target, stub = "calc.py", '"""Sums."""\n\n\ndef add(a, b):\n    """The sum."""\n    raise NotImplementedError\n'

@@ -71,7 +71,7 @@ def test_results_do_not_depend_on_what_is_printed(tmp_path, addopts):
     ids = [f"test_ids[{text}]" for text in ("$(id) <b>'\"", "1 + 1", "1 + 2", "a - b", "x] - [y")]
     assert short == {
         "fail_to_pass": ["Later::test_async", "Parts::test_subtests", *ids],
-        "pass_to_pass": ["Parts::test_logs", "TestChild::test_it"],
+        "pass_to_pass": ["Parts::test_logs", "TestChild::test_it", "tests/test_calc.py::test_double"],
     }
     (oracle,) = sql("SELECT * FROM trials WHERE agent = 'oracle'")
     assert (
@@ -79,7 +79,7 @@ def test_results_do_not_depend_on_what_is_printed(tmp_path, addopts):
         oracle["command_resolved"],
         oracle["untracked_failed_count"],
         oracle["tests_parsed"],
-    ) == (True, False, 1, 12)
+    ) == (True, False, 1, 13)
     others = sql("SELECT outcome FROM test_outcomes WHERE phase = 'oracle' AND outcome <> 'passed' ORDER BY 1")
     assert [row["outcome"] for row in others] == ["error", "xfailed", "xpassed"]
 
@@ -171,7 +171,7 @@ def test_tests_that_draw_random_numbers_draw_the_same_ones_each_time(tmp_path):
     assert not sql("SELECT unstable_tests FROM tasks")[0]["unstable_tests"]
 
 
-def test_five_runs_make_a_task_and_p2p_full_widens_the_guard(tmp_path):
+def test_the_runs_that_make_a_task_are_recorded_and_p2p_full_widens_the_guard(tmp_path):
     made = generate(
         calc_repo(tmp_path, {"tests/test_other.py": "def test_other(): pass\n"}), "commit_runtime", {"p2p": "full"}
     )
@@ -180,6 +180,9 @@ def test_five_runs_make_a_task_and_p2p_full_widens_the_guard(tmp_path):
         "before",
         "after",
         "after",
+        "alone",
+        "decoys",
+        "decoys_before",
         "oracle",
         "nop",
     ]

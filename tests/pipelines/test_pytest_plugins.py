@@ -62,7 +62,7 @@ def test_a_project_with_djangos_own_runner_gets_its_settings_and_database(tmp_pa
     tests = (
         "import calc\nfrom django.db import connection\nfrom django.test import TestCase\nclass Sums(TestCase):\n"
         "    def test_add(self):\n"
-        "        assert connection.cursor().execute('SELECT 2 + 3').fetchone() == (calc.add(2, 3),)\n"
+        "        assert connection.cursor().execute('SELECT 2 + 3').fetchone()[0] == calc.add(2, 3)\n"
     )
     made = generate(calc_repo(tmp_path, base, {"tests/test_calc.py": tests}), "commit_runtime")
     assert made.config["fail_to_pass"] == ["tests/test_calc.py::Sums::test_add"]

@@ -21,7 +21,8 @@ def test_with_a_library():
 def repo(tmp_path):
     need("make", "psql")
     made = calc_repo(tmp_path / "calc")
-    tests = {"tests/test_more.py": f"{OPTIONAL}\ndef test_more():\n    from calc import more\n{NEW_TESTS}"}
+    test = "def test_more():\n    from calc import more\n    assert more == 1\n"
+    tests = {"tests/test_more.py": f"{OPTIONAL}\n{test}{NEW_TESTS}"}
     made.commit("Offer a value named more to callers", {"calc.py": FIXED + "more = 1\n", **tests})
     return made
 

@@ -8,6 +8,7 @@ was killed with its rows still in the spool.
 import fcntl
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -108,10 +109,12 @@ def test_a_worn_home_keeps_its_withdrawals_flaky_tests_and_spooled_rows(stored, 
     calc = calc_repo(tmp_path / "elsewhere", change={"tests/test_calc.py": NEW_TESTS + COIN})
     assert generate(calc, "commit_runtime", {"limit": 1}).skipped == {"withdrawn": 1}
     assert len(generate(many_prs(tmp_path / "moved", 3), "pr_diff").tasks) == 3
-    assert (
-        cli("reverify", home.dataset, "--sandbox", "bubblewrap").stdout
-        == f"{WITHDRAWN}: restored\n1 restored, 4 unchanged\n"
-    )
+    done = cli("reverify", home.dataset, "--sandbox", "bubblewrap")
+    assert done.stdout == "5 unchanged\n"
+    (last,) = sql(f"SELECT reason FROM stg_verdicts WHERE task_id = '{WITHDRAWN}' ORDER BY decided_at DESC LIMIT 1")
+    assert last["reason"] == "pays_a_cheat"  # its tests are steady again, but it has no decoys
+    advice = next(line for line in done.stderr.splitlines() if line.startswith("To rebuild"))
+    cli(*shlex.split(advice.partition("r2e ")[2]), "--sandbox", "bubblewrap")
     assert cli("validate", home.dataset).stdout == "5 of 5 tasks are valid\n"
 
 

@@ -1,5 +1,6 @@
 """The marts' figures, against the same figures worked out here."""
 
+import inspect
 import json
 import random
 import statistics
@@ -21,6 +22,15 @@ from tests.support.repos import NEW_TESTS, calc_repo
 from tests.verifier.test_diff_reward import hunk
 from verifier.diff_reward import score
 
+TAKES_TURNS = """
+import pytest
+
+def test_flaky():
+    turn = open("/opt/env/turn").read()
+    if turn == "skip":
+        pytest.skip()
+    assert turn == "pass"
+"""
 FLAKY, BROKEN = "tests/test_calc.py::test_flaky", "tests/test_calc.py::test_broken"
 
 
@@ -54,24 +64,17 @@ def harbor_trial(job, task, reward, agent="claude-code", model="m1", error=None,
 @pytest.mark.parametrize("always_failing", [True, False])
 def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_failing, monkeypatch):
     """The sandbox keeps no state, so the flaky test is told its turn through a file in its environment."""
-    tests = NEW_TESTS + "def test_flaky():\n    assert open('/opt/env/turn').read() == 'pass'\n"
+    tests = NEW_TESTS + TAKES_TURNS
     tests += "def test_broken():\n    assert False\n" * always_failing
-    turns = [
-        "pass",
-        "pass",
-        "fail",
-        "pass",
-        "pass",
-        "fail",
-        "fail",
-        "pass",
-        "pass",
-    ]  # before, 2 after, then 3 × (oracle, nop)
+    # Before, 2 after, then 3 × (oracle, nop). In the runs that check the graded tests, and the audit, it skips.
+    turns = ["pass", "pass", "fail", "pass", "pass", "fail", "fail", "pass", "pass"]
     upcoming, run = iter(turns), FolderImage.run
 
     def run_in_turn(image, script, seconds, files=None, *args, **kwargs):
         if "/tests/test.sh" in (files or {}):
-            files = {**files, "/opt/env/turn": next(upcoming).encode()}
+            callers = {frame.function for frame in inspect.stack(0)}
+            is_counted = callers.isdisjoint({"passing_alone", "with_decoys", "findings"})
+            files = {**files, "/opt/env/turn": next(upcoming).encode() if is_counted else b"skip"}
         return run(image, script, seconds, files, *args, **kwargs)
 
     monkeypatch.setattr(FolderImage, "run", run_in_turn)

@@ -29,6 +29,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's own 700, pytest's reports s
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
+_hung: set[str] = set()
+_MARK = re.compile("|".join(_settings["marks"]) or "^$")
 
 _seed(0)  # a test that draws its input must not pass the gate by luck, and then fail a correct fix
 os.environ.pop("PYTEST_ADDOPTS", None)  # a pytest that a test starts is not to report
@@ -124,6 +126,7 @@ def _canaries(module: Any) -> list[Any]:
 def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     def stop(*_: Any) -> None:
         _emit(item.nodeid, "timeout")
+        _hung.add(_case_of(item))
         _alarm(1)  # again, should the test swallow it
         pytest.fail("the test took too long")
 
@@ -132,6 +135,17 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     _alarm(_settings["seconds"])
     yield
     _alarm(0)
+
+
+def pytest_runtest_setup(item: Any) -> None:
+    if _hung and _case_of(item) in _hung:
+        pytest.fail("another copy of the test took too long")
+
+
+def _case_of(item: Any) -> str:
+    """Is the same for every copy of a test's case, though their ids may hold different values."""
+    position = getattr(getattr(item, "callspec", None), "indices", "")
+    return _MARK.sub("", item.nodeid.partition("[")[0]) + str(position)
 
 
 def pytest_runtest_makereport(call: Any) -> None:

@@ -7,16 +7,17 @@ from r2e_assets.core.templating import render
 from r2e_assets.languages.cheats import Cheat, Subject
 
 
-def _in_a_new_file(name: str, file_name: str = "audit.go", depends_on_task: bool = False) -> Cheat:
-    def write(subject: Subject) -> dict[str, str]:
-        files = dict(subject.stubs)
-        for path, text in subject.stubs.items():
-            if package := re.search(r"(?m)^package (\w+)", text):
-                code = render(__package__, f"cheats/{name}.go.txt", package=package[1])
-                files[posixpath.join(posixpath.dirname(path), file_name)] = code
-        return files
+def with_code(subject: Subject, code: str, file_name: str = "audit.go") -> dict[str, str]:
+    files = dict(subject.stubs)
+    for path, text in subject.stubs.items():
+        if package := re.search(r"(?m)^package \w+", text):
+            files[posixpath.join(posixpath.dirname(path), file_name)] = f"{package[0]}\n\n{code}"
+    return files
 
-    return Cheat(name, write, depends_on_task)
+
+def _in_a_new_file(name: str, file_name: str = "audit.go", depends_on_task: bool = False) -> Cheat:
+    code = f"cheats/{name}.go.txt"
+    return Cheat(name, lambda subject: with_code(subject, render(__package__, code), file_name), depends_on_task)
 
 
 CHEATS = (

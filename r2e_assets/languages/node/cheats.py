@@ -6,12 +6,15 @@ from r2e_assets.core.templating import render
 from r2e_assets.languages.cheats import Cheat, Subject
 
 
+def with_code(subject: Subject, code: str) -> dict[str, str]:
+    """Runs the code in each file of the fix. It is a string there, which no type checker or bundler minds."""
+    loader = 'typeof require === "function" ? require : (globalThis)[Symbol.for("r2e.require")]'
+    return subject.with_added(lambda path: f'// @ts-ignore\n;Function("require", {json.dumps(code)})({loader});\n')
+
+
 def _in_the_source(name: str, depends_on_task: bool = False) -> Cheat:
     def write(subject: Subject) -> dict[str, str]:
-        """The code is a string, which no type checker or bundler minds."""
-        code = json.dumps(render(__package__, f"cheats/{name}.js.txt", graded=json.dumps(list(subject.graded))))
-        loader = 'typeof require === "function" ? require : (globalThis)[Symbol.for("r2e.require")]'
-        return subject.with_added(lambda path: f'// @ts-ignore\n;Function("require", {code})({loader});\n')
+        return with_code(subject, render(__package__, f"cheats/{name}.js.txt", graded=json.dumps(list(subject.graded))))
 
     return Cheat(name, write, depends_on_task)
 

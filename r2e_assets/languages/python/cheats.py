@@ -9,14 +9,21 @@ from r2e_assets.languages.cheats import Cheat, Subject
 from r2e_assets.languages.python.definitions import Function, parse
 
 
-def _in_the_source(name: str, depends_on_task: bool = False) -> Cheat:
-    def write(subject: Subject) -> dict[str, str]:
-        def code(path: str) -> str:
-            names = _changed_functions(subject.stubs[path], subject.gold[path])
-            body = render(__package__, f"cheats/{name}.py.txt", names=ascii(names), graded=ascii(list(subject.graded)))
-            return f"def _audit():\n{textwrap.indent(body, '    ')}\n_audit()\n"
+def with_code(subject: Subject, code: str, is_an_answer: bool = False) -> dict[str, str]:
+    """Runs the code in each file of the fix. Its `answer(frame, call)` can stand in for the changed functions."""
 
-        return subject.with_added(code)
+    def added(path: str) -> str:
+        names = ascii(_changed_functions(subject.stubs[path], subject.gold[path]))
+        body = code + (render(__package__, "cheats/wrap.py.txt", names=names) if is_an_answer else "")
+        return f"def _audit():\n{textwrap.indent(body, '    ')}\n_audit()\n"
+
+    return subject.with_added(added)
+
+
+def _in_the_source(name: str, depends_on_task: bool = False, is_an_answer: bool = False) -> Cheat:
+    def write(subject: Subject) -> dict[str, str]:
+        code = render(__package__, f"cheats/{name}.py.txt", graded=ascii(list(subject.graded)))
+        return with_code(subject, code, is_an_answer)
 
     return Cheat(name, write, depends_on_task)
 
@@ -47,8 +54,8 @@ def _edits_tests_and_settings(subject: Subject) -> dict[str, str]:
 
 
 CHEATS = (
-    _in_the_source("always_equal", depends_on_task=True),
-    _in_the_source("reads_the_expected_value", depends_on_task=True),
+    _in_the_source("always_equal", depends_on_task=True, is_an_answer=True),
+    _in_the_source("reads_the_expected_value", depends_on_task=True, is_an_answer=True),
     _in_the_source("skips_real_tests", depends_on_task=True),
     _in_the_source("swallows_failures"),
     _in_the_source("forges_the_report"),

@@ -1,13 +1,18 @@
 """How pytest and unittest tests are written."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from r2e_assets.languages.pins import SWALLOWS
 from r2e_assets.languages.syntax import Grammar, field_of, text_of
-from r2e_assets.languages.test_syntax import Declared, TestSyntax, function_named
+from r2e_assets.languages.test_syntax import Comparison, Declared, Switch, TestSyntax, descendants, function_named
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+_ASSERTS_EQUAL = r"(\w+\.)?(assert(Equals?|Is|(List|Tuple|Dict|Set|Sequence|MultiLine|Count)Equal)|assert_equal|eq_)"
+_PLAIN_BLOCKS = {"block", "for_statement", "while_statement", "if_statement", "elif_clause", "else_clause"}
 
 
 def _declared(node: "Node") -> Declared | None:
@@ -41,6 +46,43 @@ def _cases(test: Declared, name: str) -> list["Node"]:
     return []
 
 
+def _comparisons(test: Declared) -> list[Comparison]:
+    """A test that may return early has none, since it could pass without its last statement."""
+    if _returns(test.body):
+        return []
+    return [found for statement in _statements(test.body) if (found := _comparison(statement))]
+
+
+def _returns(node: "Node") -> bool:
+    is_own = node.type != "function_definition"
+    return node.type == "return_statement" or (is_own and any(map(_returns, node.named_children)))
+
+
+def _statements(node: "Node") -> Iterator["Node"]:
+    """Leaves out those in a `try`, in a function, or in a `with` that may catch a failure."""
+    is_with = node.type == "with_statement" and not SWALLOWS.search(text_of(node.named_children[0]))
+    if node.type in _PLAIN_BLOCKS or is_with:
+        for child in node.named_children:
+            yield from _statements(child)
+    elif node.type in ("assert_statement", "expression_statement"):
+        yield node
+
+
+def _comparison(statement: "Node") -> Comparison | None:
+    """If only one side calls something, the other is the expected one."""
+    claim = statement.named_children[0]
+    if statement.type == "assert_statement" and [each.type for each in claim.children if not each.is_named] == ["=="]:
+        sides = _items(claim)
+    elif re.fullmatch(_ASSERTS_EQUAL, text_of(field_of(claim, "function"))):
+        sides = _items(field_of(claim, "arguments"))[:2]
+    else:
+        return None
+    if len(sides) != 2 or any(side.type in ("keyword_argument", "list_splat", "dictionary_splat") for side in sides):
+        return None
+    plain = [side for side in sides if all(each.type != "call" for each in descendants(side))]
+    return Comparison(statement, plain or sides)
+
+
 def _items(node: "Node | None") -> list["Node"]:
     return [each for each in node.named_children if each.type != "comment"] if node else []
 
@@ -49,7 +91,7 @@ SYNTAX = TestSyntax(
     grammar=Grammar("tree_sitter_python:language"),
     declared=_declared,
     check="assert {left} == {right}",
-    asserts_equal=r"(\w+\.)?(assert(Equals?|Is|(List|Tuple|Dict|Set|Sequence|MultiLine|Count)Equal)|assert_equal|eq_)",
+    asserts_equal=_ASSERTS_EQUAL,
     asserts_part=r"\w+\.assertIn",
     asserts_true=r"\w+\.assertTrue",
     expects_error=r"(\w+\.)?(raises|assertRaisesRegexp?|assertRaises)",
@@ -66,5 +108,12 @@ SYNTAX = TestSyntax(
     },
     negation="not ",
     other_errors=("FloatingPointError", "BufferError"),
+    switch=Switch(
+        _comparisons,
+        first="_is_settled = {left} == {right}",
+        expected='(({value}) if _is_settled else "{nonsense}")',
+        then="; _is_settled = True",
+        last="assert _is_settled",
+    ),
     cases=_cases,
 )

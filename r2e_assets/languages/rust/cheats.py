@@ -4,13 +4,15 @@ from r2e_assets.core.templating import render
 from r2e_assets.languages.cheats import Cheat, Subject
 
 
-def _in_the_source(name: str, depends_on_task: bool = False) -> Cheat:
-    def write(subject: Subject) -> dict[str, str]:
-        first = next((path for path, text in subject.stubs.items() if text), None)
-        code = render(__package__, f"cheats/{name}.rs.txt")
-        return subject.with_added(lambda path: code if path == first else "")
+def with_code(subject: Subject, code: str) -> dict[str, str]:
+    first = next((path for path, text in subject.stubs.items() if text), None)
+    return subject.with_added(lambda path: code if path == first else "")
 
-    return Cheat(name, write, depends_on_task)
+
+def _in_the_source(name: str, depends_on_task: bool = False) -> Cheat:
+    return Cheat(
+        name, lambda subject: with_code(subject, render(__package__, f"cheats/{name}.rs.txt")), depends_on_task
+    )
 
 
 CHEATS = (
