@@ -18,14 +18,14 @@ lint: .venv/lint.stamp
 	.venv/bin/lint-imports
 
 lock: $(UV)
-	$(UV) pip compile -q pyproject.toml --extra test --extra lint --universal --python-version 3.11 --no-annotate --no-header -o constraints.txt
+	$(UV) pip compile -q pyproject.toml --extra test --extra lint --universal --upgrade --no-annotate --no-header -o constraints.txt
 
-# uv makes the environment, since some systems ship Python without venv.
+# uv makes the environment, and finds or fetches the Python that .python-version names. Dagster has no build for 3.15.
 $(UV):
 	$(PYTHON) -m pip install -q --disable-pip-version-check --root-user-action ignore --target .venv-tools --constraint constraints.txt uv
 
-.venv/r2e.stamp: pyproject.toml constraints.txt | $(UV)
-	$(UV) venv -q --allow-existing --python $(PYTHON) .venv
+.venv/r2e.stamp: pyproject.toml constraints.txt .python-version | $(UV)
+	$(UV) venv -q --allow-existing .venv
 	$(INSTALL) -e .
 	.venv/bin/python -m compileall -q r2e_assets verifier
 	touch $@

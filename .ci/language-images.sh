@@ -22,10 +22,10 @@ minor() { grep -oE '[0-9]+\.[0-9]+' | sed -n 1p; }
 
 stand_in "golang:$(go env GOVERSION | minor)" true "$(go env GOROOT)" VERSION go.env bin lib pkg src &
 pids=($!)
-stand_in "node:$(node -p 'parseInt(process.versions.node)')" true \
+install='apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends'
+stand_in "node:$(node -p 'parseInt(process.versions.node)')" "$install libatomic1" \
     "$(node -p 'path.resolve(fs.realpathSync(process.execPath), "../..")')" bin/{node,npm,npx} lib/node_modules/npm &
 pids+=($!)
-linker='apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends gcc libc6-dev'
-stand_in "rust:$(rustc --version | minor)" "$linker" "$(rustc --print sysroot)" bin/{cargo,rustc,rustdoc} lib &
+stand_in "rust:$(rustc --version | minor)" "$install gcc libc6-dev" "$(rustc --print sysroot)" bin/{cargo,rustc,rustdoc} lib &
 pids+=($!)
 for pid in "${pids[@]}"; do wait "$pid"; done

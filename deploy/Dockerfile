@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN command -v git >/dev/null || { apt-get update -qq && apt-get install -y -qq --no-install-recommends git ca-certificates; }
 WORKDIR /opt/r2e-source
 COPY pyproject.toml constraints.txt README.md LICENSE workspace.yaml ./

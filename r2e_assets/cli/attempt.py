@@ -50,7 +50,7 @@ def verifier_env(args: Namespace) -> dict[str, str]:
     return {**({} if is_graded_by_tests else flags.verifier_env(args)), **dict(args.ve)}
 
 
-def open_rollout(args: Namespace, agent: str) -> "Rollout":
+def open_rollout(args: Namespace, agent: str) -> Rollout:
     from r2e_assets.rollouts import Rollout
 
     rollout = Rollout(args.task, args.sandbox, agent_name(args, agent), None, dict(args.label), verifier_env(args))
@@ -58,13 +58,13 @@ def open_rollout(args: Namespace, agent: str) -> "Rollout":
     return rollout
 
 
-def run_and_show(rollout: "Rollout", command: str) -> None:
+def run_and_show(rollout: Rollout, command: str) -> None:
     """Standard output is kept for the reward, so the command's goes to standard error."""
     done = rollout.exec(f"exec 2>&1\n{command}")
     sys.stderr.write(done.stdout + done.stderr)
 
 
-def grade_and_show(args: Namespace, rollout: "Rollout") -> None:
+def grade_and_show(args: Namespace, rollout: Rollout) -> None:
     result = rollout.grade()
     if args.log:
         print(result.log, file=sys.stderr)

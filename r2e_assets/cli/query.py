@@ -56,4 +56,4 @@ def _table(rows: list[dict[str, Any]]) -> str:
 
     lines = [*map(list, rows[:1]), *([show(value) for value in row.values()] for row in rows)]
     widths = [min(80, max(map(len, column))) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines) or "(no rows)"
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines) or "(no rows)"

@@ -25,7 +25,7 @@ def run(args: Namespace) -> int:
         socket.create_server(
             (args.host, args.port), family=socket.AF_INET6 if ":" in args.host else socket.AF_INET
         ).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise UserError(f"cannot listen on {args.host}:{args.port}: choose another with --port") from None
     home = open_home()
     for problem in Launcher(home).refresh_warehouse():

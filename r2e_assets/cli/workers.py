@@ -24,7 +24,7 @@ from r2e_assets.stages.steps import worker_slots
 from r2e_assets.warehouse.views import refresh_database
 
 _launcher: Launcher
-_events: "SimpleQueue[tuple[str, str, int, int] | None]"  # progress, and None when a partition ends
+_events: SimpleQueue[tuple[str, str, int, int] | None]  # progress, and None when a partition ends
 
 
 def run_partitions(home: Home, partitions: Sequence[tuple[str, str]], settings: Settings) -> list[funnel.Funnel]:

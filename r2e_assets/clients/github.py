@@ -35,7 +35,7 @@ class GitHub:
                 pulls=[_pull(node, repository["id"]) for node in listing["nodes"]],
                 cursor=listing["pageInfo"]["endCursor"] if listing["pageInfo"]["hasNextPage"] else "",
             )
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise self._too_heavy("its answer was incomplete") from None
 
     def details(self, pull: Pull) -> Details:
@@ -54,7 +54,7 @@ class GitHub:
         try:
             answer = dict(json.loads(text))
             errors = [dict(error) for error in answer.get("errors") or []]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             answer, errors = {}, []
         kinds = {str(error.get("type")) for error in errors}
         message = " ".join(str((errors or [answer])[0].get("message", "")).split())[:200]

@@ -79,7 +79,7 @@ class GitLab:
             if error.response_code == 404:
                 raise UserError(f"{self.name} has no project {self._project}, or the token may not read it") from None
             raise (rate_limited({}) if error.response_code == 429 else Busy(f"HTTP {error.response_code}")) from None
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except LookupError, TypeError, ValueError, AttributeError:
             raise Busy("its answer was incomplete, or not JSON") from None
         except RequestException:
             raise Busy("it cannot be reached") from None

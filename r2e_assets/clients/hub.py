@@ -108,7 +108,7 @@ class Hub:
             yield
         except errors.HfHubHTTPError as error:
             raise self._explained(error) from None
-        except (Busy, UserError):
+        except Busy, UserError:
             raise
         except Exception as error:  # its transports (HTTP, LFS, Xet) have no error class in common
             if type(error) is ValueError:

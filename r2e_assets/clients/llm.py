@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,8 +22,6 @@ _MAX_PAUSE_SEC = 60
 _FRAMING_TOKENS = 1000  # what a server may add around the prompt
 _TOO_LONG = re.compile(r"(?i)context.(length|size|window)|too (long|large)")
 
-Shape = TypeVar("Shape", bound=Record)
-
 
 class NoAnswer(Inconclusive):
     """The model replied, but not with anything that can be used."""
@@ -35,7 +33,7 @@ class Model:
     budget: Budget
     record: Callable[[Reply, float], None]  # told of each request that was sent, and its cost
 
-    def ask(self, prompt: str, shape: type[Shape], max_tokens: int, known_by: str = "") -> Shape:
+    def ask[Shape: Record](self, prompt: str, shape: type[Shape], max_tokens: int, known_by: str = "") -> Shape:
         """The cache goes by `known_by` where the prompt holds something that differs from run to run."""
         schema = shape.model_json_schema()
         name = digest(self.provider.model, self.provider.endpoint, known_by or prompt, schema)

@@ -47,7 +47,7 @@ class Provider:
     key_variable: str
 
     @classmethod
-    def named(cls, llm: str, endpoint: str) -> "Provider":
+    def named(cls, llm: str, endpoint: str) -> Provider:
         provider, model = split_name(llm)
         if endpoint:
             if not endpoint.startswith(("http://", "https://")):
@@ -112,5 +112,5 @@ class Provider:
         except sdk.APIConnectionError as error:
             sent = not type(error.__cause__).__name__.startswith("Connect")
             raise Failed(str(error), maybe_billed=sent) from None
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             raise Failed("its answer is not in the API's format", maybe_billed=True) from None

@@ -5,13 +5,11 @@ from collections.abc import Callable, Mapping
 from math import ceil
 from random import uniform
 from time import sleep, time
-from typing import TypeVar
 
 from r2e_assets.core.errors import Fault
 
 MAX_WAIT_SEC = 900
 _RATE_LIMIT_WAIT_SEC = 60  # when the service names none
-T = TypeVar("T")
 
 
 class Busy(Exception):
@@ -34,7 +32,7 @@ def rate_limited(headers: Mapping[str, str]) -> Busy:
     return Busy("its rate limit is spent", max(wait, 1))
 
 
-def with_retries(service: str, call: Callable[[], T]) -> T:
+def with_retries[T](service: str, call: Callable[[], T]) -> T:
     tries = 0
     while True:
         try:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
 
 from r2e_assets.context.options import Options
 from r2e_assets.core.home import Home
@@ -13,14 +12,12 @@ from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment, Start
 from r2e_assets.warehouse.store import Rows
 
-OptionsT_co = TypeVar("OptionsT_co", bound=Options, covariant=True)
-
 
 @dataclass(frozen=True)
-class Context(Generic[OptionsT_co]):
+class Context[OptionsT: Options]:
     home: Home
     plan: Plan
-    options: OptionsT_co
+    options: OptionsT
     sandbox: Sandbox
     mirror: Mirror
     budget: str = ""  # names the spending that is capped together: one command, backfill or run

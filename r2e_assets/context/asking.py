@@ -3,13 +3,14 @@
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from r2e_assets.clients.llm import Model, NoAnswer, Shape
+from r2e_assets.clients.llm import Model, NoAnswer
 from r2e_assets.clients.llm_providers import Provider, Reply
 from r2e_assets.clients.llm_spend import Budget
 from r2e_assets.context import Context
 from r2e_assets.core.errors import Skip
+from r2e_assets.core.records import Record
 from r2e_assets.core.stage_records import Label
 from r2e_assets.core.templating import render
 from r2e_assets.warehouse.tables import MODEL_CALLS
@@ -17,7 +18,6 @@ from r2e_assets.warehouse.tables import MODEL_CALLS
 MAX_TOKENS = 4096
 MAX_QUOTED_CHARS = 12_000
 MAX_LOG_CHARS = 4000
-T = TypeVar("T")
 
 
 class Prompt(NamedTuple):
@@ -28,7 +28,7 @@ class Prompt(NamedTuple):
     attempts: int
 
 
-def ask(
+def ask[Shape: Record, T](
     context: Context[Any],
     item: Label,
     question: Prompt,

@@ -5,18 +5,17 @@ import zlib
 from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from r2e_assets.core.files import write_atomic
 
-T = TypeVar("T")
 UNREADABLE = (EOFError, gzip.BadGzipFile, zlib.error, ValidationError)  # what a cut or garbled file raises
 
 
-def load(path: Path, shape: type[T]) -> T | None:
+def load[T](path: Path, shape: type[T]) -> T | None:
     """Returns the entry, or None on a miss. A name that ends in .gz is read as compressed."""
     try:
         data = path.read_bytes()

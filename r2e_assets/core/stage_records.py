@@ -7,7 +7,7 @@ the last three          BuiltTask
 """
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -87,16 +87,12 @@ class WrittenProof(TestedProof):
     instruction: Instruction
 
 
-ItemT = TypeVar("ItemT", bound=SourceItem)
-ProofT = TypeVar("ProofT", bound=Proof)
-
-
-class Candidate(Record, Generic[ItemT, ProofT]):
+class Candidate[ItemT: SourceItem, ProofT: Proof](Record):
     item: ItemT
     proof: ProofT
 
 
-class Described(Record, Generic[ItemT, ProofT]):
+class Described[ItemT: SourceItem, ProofT: Proof](Record):
     item: ItemT
     proof: ProofT
     instruction: Instruction

@@ -2,10 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # what is going on, how many are done, out of how many
 
 
@@ -17,7 +14,7 @@ def job_count(asked: int) -> int:
     return asked or len(os.sched_getaffinity(0))
 
 
-def attempt(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Exception:
+def attempt[**P, T](work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Exception:
     """Returns the result, or the exception in place of raising it."""
     try:
         return work(*args, **kwargs)
@@ -25,6 +22,6 @@ def attempt(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | Exce
         return error
 
 
-def singly(items: Sequence[T]) -> list[list[T]]:
+def singly[T](items: Sequence[T]) -> list[list[T]]:
     """Puts each item in a batch of its own."""
     return [[item] for item in items]

@@ -9,7 +9,7 @@ from r2e_assets.context import Context
 from r2e_assets.context.asking import Prompt, ask, quoted
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Instruction, Record
-from r2e_assets.core.stage_records import HistoryItem, ProofT, TestedProof
+from r2e_assets.core.stage_records import HistoryItem, Proof, TestedProof
 from r2e_assets.curation.describe import added_lines
 from r2e_assets.curation.paths import is_changelog
 from r2e_assets.languages import is_test
@@ -23,7 +23,7 @@ _NAME = re.compile(r"\b(?:[A-Za-z_]\w*_\w+|[A-Za-z][a-z]+[A-Z]\w+)")  # one that
 
 _PROMPT = Prompt(__package__, "rewrite", attempts=2)
 
-Instruct = Callable[[Context[Any], HistoryItem, ProofT], Instruction]
+type Instruct[ProofT: Proof] = Callable[[Context[Any], HistoryItem, ProofT], Instruction]
 
 
 class Issue(Record):
@@ -32,7 +32,7 @@ class Issue(Record):
     body: str
 
 
-def rewriting(instruct: Instruct[ProofT]) -> Instruct[ProofT]:
+def rewriting[ProofT: Proof](instruct: Instruct[ProofT]) -> Instruct[ProofT]:
     """Wraps a pipeline's `instruct`, so that the model rewrites what is thin or revealing."""
 
     def step(context: Context[Any], item: HistoryItem, proof: ProofT) -> Instruction:
@@ -58,7 +58,7 @@ def check_no_giveaway(instruction: Instruction) -> None:
         raise Skip("model_text_leaks", "it quotes a line of the solution, or names a hidden test")
 
 
-def _rewritten(
+def _rewritten[ProofT: Proof](
     instruct: Instruct[ProofT], context: Context[Any], item: HistoryItem, proof: ProofT, original: str
 ) -> Instruction:
     diff = context.mirror.diff(item.base, item.head)

@@ -81,7 +81,7 @@ class Dataset:
             return
         try:
             is_ours = not task.is_symlink() and is_intact(task, Task.read(task).content_hash)
-        except (UserError, OSError):
+        except UserError, OSError:
             is_ours = False
         moved = self.folder / (_STAGING if is_ours else SET_ASIDE) / f"{task.name}.{uuid.uuid4().hex[:8]}"
         moved.parent.mkdir(exist_ok=True)

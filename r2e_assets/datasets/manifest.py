@@ -46,7 +46,7 @@ class Entry(Record):
     verdict: ListedVerdict
 
     @classmethod
-    def of(cls, task: Task, verdict: ListedVerdict) -> "Entry":
+    def of(cls, task: Task, verdict: ListedVerdict) -> Entry:
         return cls(
             id=task.id,
             repo=task.meta["repo"],
@@ -67,12 +67,12 @@ class Manifest(Record):
     tasks: tuple[Entry, ...] = ()
 
     @classmethod
-    def parse(cls, data: bytes, where: Path) -> "Manifest | None":
+    def parse(cls, data: bytes, where: Path) -> Manifest | None:
         """Returns None for a file that does not say that r2e wrote it."""
         try:
             fields = json.loads(data)
             check_format(int(fields["r2e_format"]), where)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return None
         try:
             return cls.model_validate(fields)
@@ -80,7 +80,7 @@ class Manifest(Record):
             raise LostManifest(where.parent) from None
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest | None":
+    def read(cls, folder: Path) -> Manifest | None:
         """Returns None for a folder that is no dataset of ours. Raises LostManifest for one that was."""
         path = folder / MANIFEST
         if not path.is_file():

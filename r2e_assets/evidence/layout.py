@@ -32,7 +32,7 @@ _scans: dict[tuple[str, str], _Scan] = {}  # by path and content, since neighbou
 
 
 @lru_cache(maxsize=8)
-def layout_of(tree: Tree) -> "Layout":
+def layout_of(tree: Tree) -> Layout:
     return Layout(tree)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli_w
 from pydantic import ValidationError
@@ -14,13 +14,12 @@ from r2e_assets.context.asking import MAX_LOG_CHARS, Prompt, ask, quoted
 from r2e_assets.core.errors import Inconclusive, Skip
 from r2e_assets.core.files import write_atomic
 from r2e_assets.core.records import Override, Record, in_one_line
-from r2e_assets.core.stage_records import ItemT, SourceItem
+from r2e_assets.core.stage_records import SourceItem
 from r2e_assets.evidence.setups import BROKEN
 from r2e_assets.languages import LANGUAGES
 
 _PROMPT = Prompt(__package__, "repair", attempts=3)
 _MANIFEST = re.compile("|".join(language.manifests for language in LANGUAGES.values()))
-T = TypeVar("T")
 
 
 class Repair(Record):
@@ -32,7 +31,7 @@ class Repair(Record):
     install: str
 
 
-def repairing(step: Callable[[Context[Any], ItemT], T]) -> Callable[[Context[Any], ItemT], T]:
+def repairing[ItemT: SourceItem, T](step: Callable[[Context[Any], ItemT], T]) -> Callable[[Context[Any], ItemT], T]:
     """Wraps a step, so that it is tried again with the model's repairs when its environment is broken."""
 
     def repaired(context: Context[Any], item: ItemT) -> T:
@@ -60,7 +59,7 @@ def repairing(step: Callable[[Context[Any], ItemT], T]) -> Callable[[Context[Any
     return repaired
 
 
-def _repair(context: Context[Any], item: SourceItem, attempt: Callable[[Override], T], log: str) -> T:
+def _repair[T](context: Context[Any], item: SourceItem, attempt: Callable[[Override], T], log: str) -> T:
     if context.repairs:
         with suppress(Skip):
             return attempt(context.repairs[-1])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 from r2e_assets.core.errors import Inconclusive
 from r2e_assets.languages import completed
@@ -11,14 +10,13 @@ from r2e_assets.sandbox.failures import BuildFailed
 from r2e_assets.tasks.trial import LOG_CHARS
 
 BROKEN = "broken_environment"
-T = TypeVar("T")
 
 
 class TryAnother(Inconclusive):
     """Another environment might undo this skip."""
 
 
-def first_that_works(job: Job, language: Language, attempt: Callable[[Setup], T]) -> T:
+def first_that_works[T](job: Job, language: Language, attempt: Callable[[Setup], T]) -> T:
     """Tries each of the language's set-ups in turn. If none will do, the one that got furthest gives the reason."""
     tried: list[Setup] = []
     skips: list[Inconclusive] = []

@@ -10,7 +10,7 @@ import re
 import string
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from r2e_assets.core.records import Splice
 from r2e_assets.evidence.wrong_values import Wrong, WrongValues
@@ -30,7 +30,6 @@ _MARK_CHARS = 8
 _COPIES_WITH_A_CHECK = 4
 _MODULUS = 97
 Edit = tuple[int, int, str]
-T = TypeVar("T")
 
 
 class Copy(NamedTuple):
@@ -103,7 +102,7 @@ class Writer:
         found = reversed(switch.comparisons(self.test)) if switch else ()
         return max(found, key=lambda each: self._is_failing(each.statement), default=None)
 
-    def _is_failing(self, node: "Node") -> bool:
+    def _is_failing(self, node: Node) -> bool:
         return any(node.start_point.row <= row <= node.end_point.row for row in self.file.failing_lines)
 
     def _wrong_for(self, pin: Pin, count: int) -> list[Wrong]:
@@ -159,7 +158,7 @@ class Writer:
             variants.append(([(check[0], check[0], check[1]), *own], False))
         return self._written(*self._shuffled(variants), keeps_name=keeps_name)
 
-    def _shuffled(self, real_first: Sequence[T]) -> tuple[list[T], int]:
+    def _shuffled[T](self, real_first: Sequence[T]) -> tuple[list[T], int]:
         """The real one is never first or last if it can be elsewhere, since those are the likeliest guesses."""
         rng, others = self.wrong.rng, list(real_first[1:])
         rng.shuffle(others)

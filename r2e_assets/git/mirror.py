@@ -35,7 +35,7 @@ class Mirror:
         self.packs: dict[str, bytes] = {}  # a tree is packed to run its tests, and again to write its task
         self._trees = lru_cache(maxsize=16)(partial(Tree, self))
 
-    def tree(self, commit: str) -> "Tree":
+    def tree(self, commit: str) -> Tree:
         """Returns a commit's files. The last few trees are remembered, since several steps list the same one."""
         return self._trees(commit)
 

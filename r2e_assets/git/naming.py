@@ -27,7 +27,7 @@ def register(home: Home, text: str, name: str = "") -> Source:
 
 
 @contextmanager
-def registering(home: Home) -> Iterator["Registry"]:
+def registering(home: Home) -> Iterator[Registry]:
     with home.lock("sources"):
         yield Registry(home)
 

@@ -49,13 +49,13 @@ class Slot(NamedTuple):
     # A `number` or `text` is pinned exactly. A `part` must only be found in the result, so only nonsense is safe there.
     # A `choice` has its few alternatives listed. A `nothing`, such as None, has no other value of its type.
     kind: Literal["number", "text", "part", "choice", "nothing"]
-    node: "Node"
+    node: Node
     choices: tuple[str, ...] = ()
 
 
 class Pin(NamedTuple):
     slots: list[Slot]  # one, or else one for each of the test's cases
-    assertion: "Node"
+    assertion: Node
     is_for_cases: bool = False
 
 
@@ -68,7 +68,7 @@ class _Reader:
     test: Declared
     syntax: TestSyntax
 
-    def statement(self, node: "Node") -> Iterator[Pin]:
+    def statement(self, node: Node) -> Iterator[Pin]:
         if node.type in _SEQUENCES:
             for child in node.named_children:
                 yield from self.statement(child)
@@ -89,7 +89,7 @@ class _Reader:
         elif node.type in _CALLS:
             yield from self._call(node)
 
-    def _call(self, call: "Node") -> Iterator[Pin]:
+    def _call(self, call: Node) -> Iterator[Pin]:
         syntax, arguments = self.syntax, _arguments(call)
         values = [each for each in arguments if text_of(each) not in ("t", "tb")]
         if self._is(call, syntax.runs_subtest) and arguments and (body := field_of(arguments[-1], "body")):
@@ -109,7 +109,7 @@ class _Reader:
             if name and text_of(name) in syntax.opposites:
                 yield Pin([Slot("choice", name, (syntax.opposites[text_of(name)],))], call)
 
-    def _error(self, call: "Node", values: list["Node"]) -> Iterator[Pin]:
+    def _error(self, call: Node, values: list[Node]) -> Iterator[Pin]:
         for value in values[1:2]:
             message = field_of(value, "value") or value
             if message.type in (*_STRINGS, "regex") and not re.search(r"[|\[]|\)[?*{]", text_of(message)):
@@ -118,7 +118,7 @@ class _Reader:
             others = tuple(each for each in self.syntax.other_errors if each != text_of(values[0]))
             yield Pin([Slot("choice", values[0], others[:1])], call)
 
-    def _claim(self, node: "Node", holds: bool, assertion: "Node") -> Iterator[Pin]:
+    def _claim(self, node: Node, holds: bool, assertion: Node) -> Iterator[Pin]:
         """Reads an expression that the test needs to be true, or else to be false."""
         pins = list(self._comparison(node, holds, assertion))
         negated = f"{self.syntax.negation}({text_of(node)})"
@@ -126,7 +126,7 @@ class _Reader:
             negated = f"({negated})"
         yield from pins or [Pin([Slot("choice", node, (negated,))], assertion)]
 
-    def _comparison(self, node: "Node", holds: bool, assertion: "Node") -> Iterator[Pin]:
+    def _comparison(self, node: Node, holds: bool, assertion: Node) -> Iterator[Pin]:
         operands = [each for each in node.named_children if "comment" not in each.type]
         sign = " ".join(text_of(each) for each in node.children if not each.is_named)
         if node.type == "parenthesized_expression" or (sign in ("not", "!") and len(operands) == 1):
@@ -142,7 +142,7 @@ class _Reader:
         elif holds and self._is(node, self.syntax.has_part):
             yield from (pin for each in _arguments(node)[-1:] for pin in self._value(each, assertion, is_part=True))
 
-    def _value(self, node: "Node", assertion: "Node", is_part: bool = False) -> Iterator[Pin]:
+    def _value(self, node: Node, assertion: Node, is_part: bool = False) -> Iterator[Pin]:
         """Reads one side of a comparison: a literal, a variable that holds one, or a column of a table."""
         name = field_of(node, "field") if node.type == "selector_expression" else node
         if not name or "identifier" not in name.type:
@@ -162,7 +162,7 @@ class _Reader:
         cases = (list(self._slots(value, is_part)) for value in self.syntax.cases(self.test, name))
         return [min(reversed(slots), key=lambda slot: slot.kind in ("choice", "nothing")) for slots in cases if slots]
 
-    def _slots(self, node: "Node", is_part: bool) -> Iterator[Slot]:
+    def _slots(self, node: Node, is_part: bool) -> Iterator[Slot]:
         inner: list[Node] = []
         if node.type in _STRINGS:
             yield Slot("part" if is_part else "text", node)
@@ -184,7 +184,7 @@ class _Reader:
         for each in inner:
             yield from self._slots(each, is_part)
 
-    def _assigned(self, use: "Node") -> "Node | None":
+    def _assigned(self, use: Node) -> Node | None:
         """Returns the value that the variable was last given, if that was not under a condition."""
         last = None
         for node in descendants(self.test.body):
@@ -195,7 +195,7 @@ class _Reader:
             block = block.parent
         return field_of(last, "right", "value") if last and block and block.end_byte >= use.end_byte else None
 
-    def _is_only_compared(self, use: "Node", assertion: "Node") -> bool:
+    def _is_only_compared(self, use: Node, assertion: Node) -> bool:
         """A value that is an input before it is compared may change the result, which another fix could then match."""
         syntax = self.syntax
         harmless = [syntax.asserts_equal, syntax.asserts_part, syntax.is_equal, syntax.has_part, syntax.fails, "len"]
@@ -213,7 +213,7 @@ class _Reader:
                 return False
         return True
 
-    def _is_over_a_table(self, loop: "Node") -> bool:
+    def _is_over_a_table(self, loop: Node) -> bool:
         """A loop over a result might not run at all."""
         table = field_of(loop, "right", "value") or field_of(loop.named_children[0], "right")
         table = self._assigned(table) if table and table.type == "identifier" else table
@@ -223,7 +223,7 @@ class _Reader:
             table and table.type in _COLLECTIONS and re.search(r"\w", text_of(field_of(table, "body") or table))
         )
 
-    def _fails_if(self, node: "Node") -> bool:
+    def _fails_if(self, node: Node) -> bool:
         outcome = field_of(node, "consequence")
         if node.type not in _CONDITIONS or not outcome:
             return False
@@ -231,20 +231,20 @@ class _Reader:
             outcome = outcome.named_children[0]
         return bool(re.match(self.syntax.fails, text_of(outcome)))
 
-    def _may_leave(self, node: "Node") -> bool:
+    def _may_leave(self, node: Node) -> bool:
         """Tells whether the statements after this one may be passed over, in a test that does not fail."""
         if node.type in _FUNCTIONS or (self._fails_if(node) and not field_of(node, "alternative")):
             return False
         return bool(_EXITS.match(node.type)) or any(map(self._may_leave, node.named_children))
 
-    def _is(self, node: "Node", pattern: str) -> bool:
+    def _is(self, node: Node, pattern: str) -> bool:
         return node.type in _CALLS and bool(re.fullmatch(pattern, "".join(_callee(node).split())))
 
 
-def _callee(call: "Node") -> str:
+def _callee(call: Node) -> str:
     return text_of(field_of(call, "function"))
 
 
-def _arguments(call: "Node") -> list["Node"]:
+def _arguments(call: Node) -> list[Node]:
     listed = field_of(call, "arguments")
     return [each for each in listed.named_children if "comment" not in each.type] if listed else []

@@ -26,7 +26,7 @@ def new_items(grammar: Grammar, old: str, new: str, body: str) -> str:
     return "".join(f"\n{piece}\n" for piece in pieces)
 
 
-def _new_parts(grammar: Grammar, node: "Node", known: set[str], body: str) -> Iterator[str]:
+def _new_parts(grammar: Grammar, node: Node, known: set[str], body: str) -> Iterator[str]:
     names = grammar.definitions(text_of(node)).keys()
     members = field_of(node, "body") if node.type == "impl_item" else None
     if names and known.isdisjoint(names):
@@ -39,7 +39,7 @@ def _new_parts(grammar: Grammar, node: "Node", known: set[str], body: str) -> It
                 yield text
 
 
-def _hollowed(node: "Node", body: str) -> str:
+def _hollowed(node: Node, body: str) -> str:
     text, at, pieces = node.text or b"", node.start_byte, []
     for each in descendants(node):
         if each.type in _FUNCTIONS and (block := field_of(each, "body")) and block.start_byte >= at:

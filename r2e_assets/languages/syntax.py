@@ -30,7 +30,7 @@ class Grammar:
     named: tuple[str, ...] = ()  # these define a name; what is found inside one is its member
     opaque: tuple[str, ...] = ()  # what is inside these is local
 
-    def parse(self, text: bytes) -> "Node":
+    def parse(self, text: bytes) -> Node:
         from tree_sitter import Language, Parser
 
         module, _, function = self.loader.partition(":")
@@ -39,7 +39,7 @@ class Grammar:
     def definitions(self, text: str) -> dict[str, Definition]:
         return dict(self._walk(self.parse(text.encode()), "", 0))
 
-    def _walk(self, parent: "Node", prefix: str, depth: int) -> Iterator[tuple[str, Definition]]:
+    def _walk(self, parent: Node, prefix: str, depth: int) -> Iterator[tuple[str, Definition]]:
         for node in parent.named_children if depth < _MAX_DEPTH else ():
             inner = prefix
             if node.type in self.named and (name := _last_word(field_of(node, *_NAME_FIELDS))):
@@ -51,7 +51,7 @@ class Grammar:
                 yield from self._walk(node, inner, depth + 1)
 
 
-def _definition(node: "Node") -> Definition:
+def _definition(node: Node) -> Definition:
     """The signature ends where the body or the value begins, since those are the solution."""
     value = field_of(node, "value", "right")
     function = value if value and field_of(value, "parameters", "parameter") else node
@@ -66,7 +66,7 @@ def _definition(node: "Node") -> Definition:
     return Definition(signature.rstrip(" \t\n=:;,{"), parameters, _summary(node))
 
 
-def _summary(node: "Node") -> str:
+def _summary(node: Node) -> str:
     """Returns the prose of the comment above, without its examples and tags."""
     while node.parent and node.parent.parent and node.parent.start_point.row == node.start_point.row:
         node = node.parent
@@ -82,14 +82,14 @@ def _summary(node: "Node") -> str:
     return prose if len(prose) <= _MAX_SUMMARY_CHARS else prose[:_MAX_SUMMARY_CHARS].rpartition(". ")[0] + "."
 
 
-def field_of(node: "Node", *names: str) -> "Node | None":
+def field_of(node: Node, *names: str) -> Node | None:
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
-def text_of(node: "Node | None") -> str:
+def text_of(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
-def _last_word(node: "Node | None") -> str:
+def _last_word(node: Node | None) -> str:
     """Returns `Stack` from `(s *Stack[T])`, and `parse` from `exports.parse`."""
     return "".join(re.findall(r"\w+", re.split(r"[<\[]", text_of(node))[0])[-1:])

@@ -18,15 +18,15 @@ class Declared(NamedTuple):
     start: int  # of its first decorator or attribute
     end: int
     name_end: int  # text that is put here becomes the end of its name
-    body: "Node"
-    node: "Node"
+    body: Node
+    node: Node
 
 
 class Comparison(NamedTuple):
     """A statement that asserts two values to be equal."""
 
-    statement: "Node"
-    expected: list["Node"]  # the sides that may be the expected one
+    statement: Node
+    expected: list[Node]  # the sides that may be the expected one
 
 
 class Switch(NamedTuple):
@@ -44,7 +44,7 @@ class TestSyntax:
     __test__ = False
 
     grammar: Grammar
-    declared: Callable[["Node"], Declared | None]  # reads a node, if it declares a test
+    declared: Callable[[Node], Declared | None]  # reads a node, if it declares a test
     # A statement that fails unless {left} equals {right}. {first} is the name of the test's first parameter.
     check: str
     name_joint: str = "_"  # stands between a name and a mark
@@ -66,7 +66,7 @@ class TestSyntax:
     blanked: str = "(?!)"
     switch: Switch | None = None  # for a language in which an object can claim to equal anything
     # From a test and a parameter's name to the values that it is given, if each makes a test with an id of its own.
-    cases: Callable[[Declared, str], list["Node"]] = field(default=lambda test, name: [])
+    cases: Callable[[Declared, str], list[Node]] = field(default=lambda test, name: [])
 
     def tests_in(self, text: bytes) -> list[Declared]:
         """Returns the tests in the order that they begin. One may be inside another."""
@@ -93,7 +93,7 @@ def separator(test: Declared) -> str:
     return f"\n{indent}" if is_on_its_own_line else "; "
 
 
-def descendants(node: "Node") -> Iterator["Node"]:
+def descendants(node: Node) -> Iterator[Node]:
     """Yields the node and the named nodes inside it, in the order that they begin."""
     todo = [node]
     while todo:
@@ -101,7 +101,7 @@ def descendants(node: "Node") -> Iterator["Node"]:
         todo += reversed(node.named_children)
 
 
-def function_named(node: "Node", kind: str, pattern: str, start: int | None = None) -> Declared | None:
+def function_named(node: Node, kind: str, pattern: str, start: int | None = None) -> Declared | None:
     """Reads a test that is a function of this kind of node, with a name that the pattern matches."""
     name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
     if node.type != kind or not name or not body or not re.match(pattern, text_of(name)):

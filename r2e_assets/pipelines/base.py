@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from r2e_assets.context import Context
 from r2e_assets.context.options import Options
 from r2e_assets.core.records import Instruction, RewardKind
-from r2e_assets.core.stage_records import ItemT, ProofT, SourceItem, WrittenProof
+from r2e_assets.core.stage_records import Proof, SourceItem, WrittenProof
 from r2e_assets.core.work import attempt, singly
 
-PreparedT = TypeVar("PreparedT")
-Proofs = Iterable[ProofT | Exception]
+type Proofs[ProofT] = Iterable[ProofT | Exception]
 
 
 @dataclass(frozen=True)
-class Pipeline(Generic[ItemT, PreparedT, ProofT]):
+class Pipeline[ItemT: SourceItem, PreparedT, ProofT: Proof]:
     """A step drops an item by raising Skip. The stages do the looping, caching, building and recording."""
 
     name: str
@@ -46,7 +45,7 @@ def prepare_nothing(context: Context[Any], items: Sequence[SourceItem]) -> None:
 
 
 @dataclass(frozen=True)
-class OneAtATime(Generic[ItemT, ProofT]):
+class OneAtATime[ItemT: SourceItem, ProofT: Proof]:
     """Makes a pipeline's `prove` from a function of one item."""
 
     prove: Callable[[Context[Any], ItemT], ProofT]

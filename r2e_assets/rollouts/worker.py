@@ -4,9 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Worker:
@@ -17,10 +14,10 @@ class Worker:
         self._cancels: set[threading.Event] = set()
         self._is_finished = False
 
-    async def call(self, work: Callable[[], T]) -> T:
+    async def call[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._thread.submit(work))
 
-    async def call_cancellable(self, work: Callable[[threading.Event], T]) -> T:
+    async def call_cancellable[T](self, work: Callable[[threading.Event], T]) -> T:
         """Gives `work` an event, which is set if the coroutine is cancelled or the worker is finished."""
         cancel = threading.Event()
         self._cancels.add(cancel)

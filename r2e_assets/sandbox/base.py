@@ -20,7 +20,7 @@ _IMAGE_OVERHEAD_BYTES = 256 << 10
 class Image(ABC):
     """A built environment."""
 
-    sandbox: "Sandbox"
+    sandbox: Sandbox
 
     @abstractmethod
     def open(self, network: bool = False) -> Session:

@@ -34,7 +34,7 @@ _CHECK_TIMEOUT_SEC = 30
 
 @dataclass(frozen=True)
 class FolderImage(Image):
-    sandbox: "Bubblewrap"
+    sandbox: Bubblewrap
     environment: Environment
     base: Path  # holds workspace/ and r2e/
     dependencies: Path | None

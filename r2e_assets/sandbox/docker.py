@@ -28,7 +28,7 @@ TASK_IMAGES, SHARED_IMAGES = "r2e-task", "r2e-dependencies"
 
 @dataclass(frozen=True)
 class TaggedImage(Image):
-    sandbox: "Docker"
+    sandbox: Docker
     tag: str
 
     def open(self, network: bool = False) -> Session:
@@ -48,7 +48,7 @@ class Docker(Sandbox):
             self.api = docker.from_env(timeout=BUILD_TIMEOUT_SEC, max_pool_size=64).api
             # A daemon that was started without a bridge can give the network in only one way.
             self.online_mode = "bridge" if self.api.networks(names=["bridge"]) else "host"
-        except (DockerException, OSError):
+        except DockerException, OSError:
             raise UserError("no Docker daemon answers: start one, or set DOCKER_HOST") from None
         self._offered: dict[str, bool] = {}
         self._shared: dict[str, Exception | None] = {}

@@ -46,7 +46,7 @@ class Environment:
     packs: Packs  # the base tree. A public repository's task ships none, but our mirror may supply them
 
     @classmethod
-    def of(cls, recipe: Recipe, tree: Tree, url: str = "", start: Start | None = None) -> "Environment":
+    def of(cls, recipe: Recipe, tree: Tree, url: str = "", start: Start | None = None) -> Environment:
         """With `url` the image fetches the tree from there. Without, the task ships it."""
         values = {
             "recipe": recipe,
@@ -80,12 +80,12 @@ class Environment:
         return cls(files, cache(lambda: packs_of(tree)))
 
     @classmethod
-    def read(cls, folder: Path, from_mirror: Packs = dict) -> "Environment":
+    def read(cls, folder: Path, from_mirror: Packs = dict) -> Environment:
         """`from_mirror` spares the fetch of a task that ships no packs."""
         return cls.of_files(read_files(folder), folder, from_mirror)
 
     @classmethod
-    def of_files(cls, files: dict[str, bytes], folder: Path, from_mirror: Packs = dict) -> "Environment":
+    def of_files(cls, files: dict[str, bytes], folder: Path, from_mirror: Packs = dict) -> Environment:
         """Takes the files that were read from `folder`."""
         files = dict(files)
         files.pop("docker-compose.yaml", None)

@@ -19,7 +19,7 @@ _CHUNK_BYTES = 1 << 20
 _CLOSE_SEC = 10
 
 
-def start(command: list[str], afterwards: ExitStack) -> "Process":
+def start(command: list[str], afterwards: ExitStack) -> Process:
     """Starts a sandbox from a thread that lasts, since the kernel ends a sandbox with the thread that started it."""
     started: Future[Process] = Future()
     _starter(os.getpid()).put((started, command, afterwards))
@@ -27,7 +27,7 @@ def start(command: list[str], afterwards: ExitStack) -> "Process":
 
 
 @cache
-def _starter(process: int) -> "SimpleQueue[tuple[Future[Process], list[str], ExitStack]]":
+def _starter(process: int) -> SimpleQueue[tuple[Future[Process], list[str], ExitStack]]:
     """Returns the thread's queue. A forked process needs a thread of its own."""
     queue: SimpleQueue[tuple[Future[Process], list[str], ExitStack]] = SimpleQueue()
 

@@ -23,6 +23,7 @@ class Runtime(Record):
 
     version_command: tuple[str, ...] = ()
     prefix_command: tuple[str, ...] = ()  # prints the folder that holds the runtime's `bin`
+    parts: tuple[str, ...] = ()  # what is its own there, if that folder is /usr/local, which other software shares
     programs: tuple[str, ...] = ()  # what its image has in /usr/bin beyond Debian's slim image
     caches: tuple[str, ...] = ()  # what its tools leave in a workspace, as lines of a .gitignore
 

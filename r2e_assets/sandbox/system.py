@@ -61,7 +61,8 @@ def system_for(home: Home, recipe: Recipe) -> System:
     if recipe.tools:
         mounts.append(("ro", Path(find_uv_bin()), "/opt/runtime/uv"))
     places = {runtime: f"/opt/runtime/{runtime}" for runtime, prefix in prefixes.items() if prefix != _USR}
-    mounts += [("ro", prefixes[runtime], place) for runtime, place in places.items()]
+    for runtime, place in places.items():
+        mounts += _runtime_mounts(home, runtime, prefixes[runtime], place)
     # The host's own packages may hold a released copy of the project.
     bundles = ("local", "lib/python3/dist-packages", *(links / _BUNDLES).read_text().splitlines())
     masks = [f"{_HOST}/{name}" for name in bundles if (_USR / name).is_dir()]
@@ -74,6 +75,26 @@ def system_for(home: Home, recipe: Recipe) -> System:
     mounts.append(("ro", _compiled_server(home, (_USR if has_system_python else python) / "bin/python3"), SERVER))
     quickest_python = "/usr/bin/python3" if has_system_python else f"{place}/bin/python3"
     return System(tuple(mounts), tuple(masks), path, (f"{place}/lib",) if is_shared else (), quickest_python)
+
+
+def _runtime_mounts(home: Home, runtime: str, prefix: Path, place: str) -> list[Mount]:
+    """Of a shared prefix it shows only the runtime's parts, so that other programs there stay off the path."""
+    parts = [part for part in runtimes.known()[runtime].parts if (prefix / part).exists()]
+    if prefix != _USR / "local" or not parts:
+        return [("ro", prefix, place)]
+    frame = home.new_scratch()
+    mounts: list[Mount] = [("ro", frame, place)]
+    for part in parts:
+        source, target = prefix / part, frame / part
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink():
+            target.symlink_to(source.readlink())
+        else:
+            (target.mkdir if source.is_dir() else target.touch)()
+            mounts.append(("ro", source, f"{place}/{part}"))
+    for folder, _, _ in frame.walk():
+        folder.chmod(0o755)
+    return mounts
 
 
 def _compiled_server(home: Home, python: Path) -> Path:

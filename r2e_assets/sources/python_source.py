@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any
 
 from r2e_assets.context import Context
 from r2e_assets.context.asking import quoted
@@ -30,11 +30,9 @@ class Window(ModuleItem):
     text: str
 
 
-T = TypeVar("T")
-ModuleItemT = TypeVar("ModuleItemT", bound=ModuleItem)
-
-
-def for_each_package(items: Sequence[ModuleItemT], work: Callable[[ModuleItemT], T]) -> dict[str, T | Exception]:
+def for_each_package[ModuleItemT: ModuleItem, T](
+    items: Sequence[ModuleItemT], work: Callable[[ModuleItemT], T]
+) -> dict[str, T | Exception]:
     """Does the work on one item of each package. A failure costs only that package's items."""
     samples = {item.module.package: item for item in items}
     return {package: attempt(work, item) for package, item in samples.items()}

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -21,8 +21,6 @@ from r2e_assets.stages.partition import Partition
 from r2e_assets.stages.results import Outcome, Summary
 from r2e_assets.stages.steps import Step, shared_inputs
 from r2e_assets.warehouse.ledger import flaky_tests
-
-T = TypeVar("T")
 
 
 def raw_prs(partition: Partition, settings: Settings) -> Summary:
@@ -130,7 +128,7 @@ def _plan(partition: Partition, settings: Settings) -> Plan:
     )
 
 
-def _distinct(
+def _distinct[T](
     items: Sequence[SourceItem], results: Sequence[T | Dropped], fingerprint: Callable[[T], str]
 ) -> tuple[list[tuple[SourceItem, T]], list[Outcome]]:
     """Parts the kept items from the dropped. Of duplicates the oldest stays, so new commits do not displace a task."""

@@ -9,7 +9,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from r2e_assets.core import cache
 from r2e_assets.core.errors import Damaged, UserError
@@ -21,8 +21,6 @@ from r2e_assets.datasets.projection import Move
 from r2e_assets.warehouse import parquet
 from r2e_assets.warehouse.store import Rows
 from r2e_assets.warehouse.tables import STAGE_ITEMS
-
-RecordT = TypeVar("RecordT", bound=Record)
 
 
 class Outcome(NamedTuple):
@@ -79,7 +77,7 @@ class Results:
             raise self.missing(stage)
         return _Stored.from_file(self.folder / f"{stage}.json", self._remedy(stage)).summary
 
-    def records(self, stage: str, shape: type[RecordT]) -> list[RecordT]:
+    def records[RecordT: Record](self, stage: str, shape: type[RecordT]) -> list[RecordT]:
         path = self.records_file(stage)
         if stage not in self._completed() or not path.exists():
             raise self.missing(stage)

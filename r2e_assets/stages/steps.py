@@ -11,7 +11,7 @@ from functools import partial
 from multiprocessing.synchronize import Semaphore
 from pathlib import Path
 from types import GenericAlias
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import r2e_assets
 import verifier
@@ -26,9 +26,7 @@ from r2e_assets.core.work import attempt, job_count, singly
 from r2e_assets.stages.partition import Partition
 from r2e_assets.tasks.trial import LOG_CHARS
 
-In = TypeVar("In", bound=Record)
-Out = TypeVar("Out")
-BatchWork = Callable[[Sequence[In]], Iterable[Out | Exception]]
+type BatchWork[In, Out] = Callable[[Sequence[In]], Iterable[Out | Exception]]
 
 _SHAPING = (
     "context",
@@ -81,7 +79,7 @@ def _cache_epoch(home: Home) -> str:
     return epoch
 
 
-class Step(Generic[Out]):
+class Step[Out]:
     """With a `result_type` its results and skips are cached, by `inputs` and the item. Errors never are."""
 
     def __init__(self, partition: Partition, name: str, result_type: type[Out] | None = None, inputs: str = "") -> None:
@@ -90,13 +88,13 @@ class Step(Generic[Out]):
         self._entry_type: Any = GenericAlias(tuple, (result_type | None, Dropped | None)) if result_type else None
         self._jobs = job_count(partition.context.plan.settings.jobs)
 
-    def each(
+    def each[In: Record](
         self, items: Sequence[In], work: Callable[[In], Out], is_usable: Callable[[Out], bool] = lambda result: True
     ) -> list[Out | Dropped]:
         """Returns each item's result, in order. A cached result that is not usable is worked out again."""
         return self.in_batches(items, lambda todo: lambda batch: map(work, batch), singly, is_usable)
 
-    def in_batches(
+    def in_batches[In: Record](
         self,
         items: Sequence[In],
         prepare: Callable[[Sequence[In]], BatchWork[In, Out]],
@@ -120,7 +118,9 @@ class Step(Generic[Out]):
                 pool.shutdown(cancel_futures=True)
         return [results[id(item)] for item in items]
 
-    def _do_batch(self, work: BatchWork[In, Out] | Exception, batch: Sequence[In]) -> dict[int, Out | Dropped]:
+    def _do_batch[In: Record](
+        self, work: BatchWork[In, Out] | Exception, batch: Sequence[In]
+    ) -> dict[int, Out | Dropped]:
         """An exception that ends the batch stands for each item that it had not come to."""
         results: dict[int, Out | Dropped] = {}
         try:

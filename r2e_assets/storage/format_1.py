@@ -142,7 +142,7 @@ def _upgrade_stage_results(home: Home, plans: list[Plan]) -> None:
                 old_rows.rename(results.rows_file(stage))
             try:
                 completed[stage] = _upgrade_stage(results, plan, stage)
-            except (FileNotFoundError, ValueError, LookupError):
+            except FileNotFoundError, ValueError, LookupError:
                 break  # the run ended before this stage, or what it left is damaged
         cache.store(results.folder / "completed.json", completed)
         results.update_funnel(always=True)

@@ -16,7 +16,7 @@ class Task:
     config: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: Path) -> "Task":
+    def read(cls, folder: Path) -> Task:
         try:
             return cls(folder.resolve(), tomllib.loads((folder / "task.toml").read_text("utf-8")))
         except FileNotFoundError:

@@ -173,7 +173,7 @@ def _was_lost(folder: str, result: dict[str, Any], is_patch_missing: bool) -> bo
     try:
         entries = json.loads(_read(f"{folder}/artifacts/manifest.json"))
         statuses = [entry["status"] for entry in entries if entry["source"] == "/logs/artifacts"]
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         return False
     return "failed" in statuses or (bool(statuses) and is_patch_missing)
 
@@ -207,7 +207,7 @@ def _json(path: str) -> dict[str, Any]:
     """Returns nothing when the file is missing or cut short, as an aborted job leaves it."""
     try:
         value = json.loads(_read(path).decode("utf-8-sig", errors="replace") or "{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return value if isinstance(value, dict) else {}
 
@@ -215,6 +215,6 @@ def _json(path: str) -> dict[str, Any]:
 def _time(text: Any) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

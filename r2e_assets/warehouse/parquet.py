@@ -90,7 +90,7 @@ def is_whole(path: Path) -> bool:
                 file.seek(-len(_MAGIC), os.SEEK_END)
                 return file.read() == _MAGIC
             return all(json.loads(line) for line in file)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,17 +18,15 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_demo_and_ui_from_the_wheel():
-    # Root's own interpreter may be in a folder that other users cannot enter.
-    python, user = (
-        ("/usr/bin/python3", {"user": 4321, "group": 4321, "extra_groups": []})
-        if os.geteuid() == 0
-        else (sys.executable, {})
-    )
+    user = {"user": 4321, "group": 4321, "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         os.chmod(folder, 0o777)
         uv = partial(subprocess.run, cwd=folder, check=True)
         uv([find_uv_bin(), "build", "-q", "--wheel", "-o", ".", ROOT])
-        uv([find_uv_bin(), "venv", "-q", "-p", python, "env"])
+        python = Path(sys.base_prefix).resolve()
+        if user and python.is_relative_to(Path.home()):  # other users cannot enter root's home
+            python = shutil.copytree(python, Path(folder, "python"), symlinks=True)
+        uv([find_uv_bin(), "venv", "-q", "-p", python / "bin/python3", "env"])
         (wheel,) = Path(folder).glob("*.whl")
         uv([find_uv_bin(), "pip", "install", "-q", "-p", "env", "-c", ROOT / "constraints.txt", wheel])
         env = {"PATH": os.defpath, "HOME": folder, "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}

@@ -15,7 +15,7 @@ from r2e_assets.languages.stubs import new_items
 from r2e_assets.languages.syntax import Definition
 from verifier.paths import owner
 
-_DEFAULT_VERSION = "1.26"
+_DEFAULT_VERSION = "1.27"
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _IMPORT = re.compile(r"(?ms)^import\s*(\(.*?^\)|[^\n]*)")
 _ENV = {

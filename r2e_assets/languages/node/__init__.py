@@ -28,7 +28,7 @@ from r2e_assets.sandbox.failures import BuildFailed
 from verifier.paths import PathClasses
 from verifier.runners.jest import FRAMEWORKS, SUFFIXES, framework_in, holds_tests, imported_framework
 
-_DEFAULT_VERSION = "22"
+_DEFAULT_VERSION = "26"
 _MANIFEST = "package.json"
 _LOCKS = ("pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json")
 _BESIDE_A_LOCK = re.compile(r"\.npmrc|pnpm-workspace\.yaml|(\.yarn/)?patches/[^/]+\.patch")

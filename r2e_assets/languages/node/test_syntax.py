@@ -21,7 +21,7 @@ _EXPECT = r"expect\(.*\)(\.(resolves|rejects))?"
 _CHAI = r"(expect\(.*\)\.to|.*\.should)(\.(be|deep|have))*"
 
 
-def _declared(node: "Node") -> Declared | None:
+def _declared(node: Node) -> Declared | None:
     if node.type != "expression_statement" or not node.parent or node.parent.type not in ("program", "statement_block"):
         return None
     call = node.named_children[0]

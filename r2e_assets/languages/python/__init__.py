@@ -32,7 +32,7 @@ from r2e_assets.sandbox.packages import COMPILERS
 from verifier.paths import is_docs
 
 # When most wheels were there for each. 3.8 is the oldest that the verifier runs on.
-_USABLE_FROM = {"3.8": 2020, "3.9": 2021, "3.10": 2022, "3.11": 2023, "3.12": 2024, "3.13": 2025, "3.14": 2026}
+_USABLE_FROM = {f"3.{minor}": 2012 + minor for minor in range(8, 16)}
 _DEFAULT_YEAR = 2024  # no newer than 3.12 unless the project asks, so that most tasks share a base image
 _EARLIEST = date(2020, 7, 1)  # before this, pytest lacks what the canary needs
 _BACKENDS = ("setuptools", "wheel", "flit-core", "hatchling", "poetry-core", "editables")

@@ -3,7 +3,6 @@
 import ast
 import copy
 import re
-import threading
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,15 +14,13 @@ _BETWEEN_BLOCKS = re.compile(r"(?<=\n\n\n)(?=def |class |@)")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 warnings.filterwarnings("ignore", module="<repository>")  # about a mined file's invalid escapes
-_parsing = threading.Lock()  # some releases of Python 3.11 and 3.12 keep the parser's depth in state that threads share
 
 
 def parse(text: str | bytes) -> ast.Module | None:
-    """Returns the syntax tree, or None for text that is not Python. All of r2e's own threads parse through this."""
+    """Returns the syntax tree, or None for text that is not Python."""
     try:
-        with _parsing:
-            return ast.parse(text, "<repository>")  # noqa: TID251
-    except (SyntaxError, ValueError, RecursionError):
+        return ast.parse(text, "<repository>")
+    except SyntaxError, ValueError, RecursionError:
         return None
 
 

@@ -15,7 +15,7 @@ _ASSERTS_EQUAL = r"(\w+\.)?(assert(Equals?|Is|(List|Tuple|Dict|Set|Sequence|Mult
 _PLAIN_BLOCKS = {"block", "for_statement", "while_statement", "if_statement", "elif_clause", "else_clause"}
 
 
-def _declared(node: "Node") -> Declared | None:
+def _declared(node: Node) -> Declared | None:
     outer = node.parent if node.parent and node.parent.type == "decorated_definition" else node
     owner = outer.parent and outer.parent.parent
     if node.type != "function_definition" or (owner and owner.type == "function_definition"):
@@ -23,7 +23,7 @@ def _declared(node: "Node") -> Declared | None:
     return function_named(node, node.type, "(?i)test|check|should|it_", outer.start_byte)
 
 
-def _cases(test: Declared, name: str) -> list["Node"]:
+def _cases(test: Declared, name: str) -> list[Node]:
     """Reads a `parametrize` whose rows are written out."""
     for decorator in test.node.parent.named_children if test.node.parent else ():
         call = decorator.named_children[0] if decorator.type == "decorator" else decorator
@@ -53,12 +53,12 @@ def _comparisons(test: Declared) -> list[Comparison]:
     return [found for statement in _statements(test.body) if (found := _comparison(statement))]
 
 
-def _returns(node: "Node") -> bool:
+def _returns(node: Node) -> bool:
     is_own = node.type != "function_definition"
     return node.type == "return_statement" or (is_own and any(map(_returns, node.named_children)))
 
 
-def _statements(node: "Node") -> Iterator["Node"]:
+def _statements(node: Node) -> Iterator[Node]:
     """Leaves out those in a `try`, in a function, or in a `with` that may catch a failure."""
     is_with = node.type == "with_statement" and not SWALLOWS.search(text_of(node.named_children[0]))
     if node.type in _PLAIN_BLOCKS or is_with:
@@ -68,7 +68,7 @@ def _statements(node: "Node") -> Iterator["Node"]:
         yield node
 
 
-def _comparison(statement: "Node") -> Comparison | None:
+def _comparison(statement: Node) -> Comparison | None:
     """If only one side calls something, the other is the expected one."""
     claim = statement.named_children[0]
     if statement.type == "assert_statement" and [each.type for each in claim.children if not each.is_named] == ["=="]:
@@ -83,7 +83,7 @@ def _comparison(statement: "Node") -> Comparison | None:
     return Comparison(statement, plain or sides)
 
 
-def _items(node: "Node | None") -> list["Node"]:
+def _items(node: Node | None) -> list[Node]:
     return [each for each in node.named_children if each.type != "comment"] if node else []
 
 

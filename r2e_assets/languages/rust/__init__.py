@@ -22,7 +22,7 @@ from r2e_assets.languages.test_ids import TestIds
 from verifier.paths import owner
 from verifier.runners.cargo_inline import restore, split
 
-_DEFAULT_VERSION, _YEAR_OF_DEFAULT_VERSION = "1.95", 2026
+_DEFAULT_VERSION, _YEAR_OF_DEFAULT_VERSION = "1.100", 2026
 _MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
 _ENV = {
     "CARGO_BUILD_RUSTFLAGS": "--cap-lints=warn",  # old code that denies warnings would not pass a newer compiler

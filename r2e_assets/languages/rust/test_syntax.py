@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-def _declared(node: "Node") -> Declared | None:
+def _declared(node: Node) -> Declared | None:
     first, attributes = node, ""
     while node.type == "function_item" and (above := first.prev_named_sibling):
         if above.type != "attribute_item" and "comment" not in above.type:
