@@ -1,5 +1,6 @@
 """The embedded sandbox: images are folders, and there is no daemon."""
 
+import os
 import shutil
 import ssl
 import subprocess
@@ -187,7 +188,7 @@ class Bubblewrap(Sandbox):
     def _make_etc(self) -> Path:
         """Makes the sandbox's /etc, which has what programs need and nothing about the user."""
         host = {name: Path("/etc", name) for name in _FROM_ETC}
-        host[_CERTIFICATES.removeprefix("/etc/")] = Path(ssl.get_default_verify_paths().cafile or _CERTIFICATES)
+        host[_CERTIFICATES.removeprefix("/etc/")] = _trusted_certificates()
         files = {name: path.read_bytes() for name, path in host.items() if path.is_file()}
         files["passwd"] = f"root:x:0:0::/root:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/nonexistent:/bin/sh\n".encode()
         files["group"] = f"root:x:0:\nnogroup:x:{NOBODY}:\n".encode()
@@ -199,3 +200,10 @@ class Bubblewrap(Sandbox):
 def _mounts(base: Path, dependencies: Path | None, how: str) -> list[Mount]:
     mounts = [(how, base / "workspace", "/workspace"), (how, base / "r2e", "/opt/r2e")]
     return [*mounts, ("copy", dependencies, "/opt/env")] if dependencies else mounts
+
+
+def _trusted_certificates() -> Path:
+    """The system's come before the interpreter's: conda's Python has a bundle of its own, which lacks local ones."""
+    if Path(_CERTIFICATES).exists() and "SSL_CERT_FILE" not in os.environ:
+        return Path(_CERTIFICATES)
+    return Path(ssl.get_default_verify_paths().cafile or _CERTIFICATES)
