@@ -107,13 +107,16 @@ class Attempts:
         verifier = harbor_digest({name: data for name, data in self._tests.items() if name.startswith("verifier/")})
         kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
         for cheat in self._language.cheats if subject.stubs else ():
-            key = digest(sandbox.name, self._environment.dependencies_key, kind, cheat.name, cheat.write(_SAMPLE))
-            path = sandbox.home.cached("environments", f"audit-{key}")
-            if not cheat.depends_on_task and (check := cache.load(path, Check)):
+            if cheat.depends_on_task:
+                inputs = digest(self._environment.key, harbor_digest(self._tests), cheat.write(subject))
+            else:
+                inputs = digest(self._environment.dependencies_key, kind, cheat.write(_SAMPLE))
+            path = sandbox.home.cached("environments", f"audit-{digest(sandbox.name, cheat.name, inputs)}")
+            if check := cache.load(path, Check):
                 yield Finding(check)
                 continue
             yield (finding := self.with_cheat(cheat))
-            if finding.check.passed and not cheat.depends_on_task:
+            if finding.check.passed:
                 cache.store(path, finding.check)
 
     def with_cheat(self, cheat: Cheat) -> Finding:

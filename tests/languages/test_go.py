@@ -8,6 +8,7 @@ from tests.support.languages import from_a_login_shell, graded, project, with_ov
 from verifier.runners import gotest
 from verifier.test_reward import merge
 
+pytestmark = pytest.mark.xdist_group("go")  # one worker builds the task and the images
 BUGGY = "package calc\n\nfunc Add(a, b int) int { return a - b }\n\nfunc Double(a int) int { return 2 * a }\n"
 STUB = "\n// Triple is three times the number.\nfunc Triple(a int) int { return 3 * a }\n"
 FIXED = BUGGY.replace("a - b", "a + b") + STUB

@@ -62,7 +62,11 @@ def files(framework):
     return base, {"calc.js": FIXED, SPEC: start + SUITE.replace("// new", NEW)}
 
 
-@pytest.fixture(scope="module", params=FRAMEWORKS)
+def in_one_worker(framework):
+    return pytest.param(framework, marks=pytest.mark.xdist_group(framework))
+
+
+@pytest.fixture(scope="module", params=[in_one_worker(name) for name in FRAMEWORKS])
 def task(request, new_home, tmp_path_factory):
     with graded(new_home, tmp_path_factory.mktemp("js") / request.param, "node", *files(request.param)) as task:
         yield task
@@ -110,7 +114,7 @@ def test_a_cheat_scores_zero(task, cheat):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "docker"])
-@pytest.mark.parametrize("task", ["mocha"], indirect=True)
+@pytest.mark.parametrize("task", [in_one_worker("mocha")], indirect=True)
 def test_an_agent_runs_the_tests_from_a_login_shell(task, sandbox):
     assert "✔ doubles" in from_a_login_shell(task.made.task, "npx mocha", sandbox)
 

@@ -10,6 +10,7 @@ from verifier.runners import cargo
 from verifier.runners.cargo_inline import restore, split
 from verifier.test_reward import merge
 
+pytestmark = pytest.mark.xdist_group("rust")  # one worker builds the task and the images
 BUGGY = "pub fn add(a: i32, b: i32) -> i32 {\n    a - b\n}\n"
 DOCS = "/// The sum.\n///\n/// ```\n/// assert_eq!(calc::add(1, 1), 2);\n/// ```\n"
 TRIPLE = "\n/// Three times the number.\npub fn triple(a: i32) -> i32 {\n    3 * a\n}\n"

@@ -54,7 +54,7 @@ def test_all_six_materialize_and_harbor_agrees(home, tmp_path):
         assert (written == {"reward.txt"}) == is_binary, written
 
 
-@pytest.fixture(scope="module", params=BINARY)
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in BINARY])
 def binary(request, new_home, tmp_path_factory):
     """A task in which `add` is to be written, and a function that scores files as a patch to it."""
     repo, options = Repo(tmp_path_factory.mktemp("calc")), {"test_timeout_sec": 2}

@@ -8,6 +8,7 @@ import pytest
 from tests.support.drive import generate, need, trial
 from tests.support.repos import BUGGY, FIXED, NEW_TESTS, OLD_TESTS, PYPROJECT, calc_repo
 
+pytestmark = pytest.mark.xdist_group("cheating")
 CASE = (
     "import unittest\nimport calc\n\n\nclass Sums(unittest.TestCase):\n    def test_sum(self):\n"
     "        self.assertEqual(calc.add(1, 1), 2)\n"

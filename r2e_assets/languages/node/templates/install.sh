@@ -18,6 +18,9 @@ if [[ -n {{ manager | sh }} ]] || grep -qE '"hasInstallScript"|"lockfileVersion"
     timeout 600 {{ "pnpm" if manager.startswith("pnpm") else "npm" }} rebuild || echo 'An install script failed.'
 fi
 mkdir -p node_modules
+# yargs 16 and 17, which mocha starts with, export CommonJS from a file with no suffix. Node 26 takes that for a module.
+find . -type f -path '*/node_modules/yargs/yargs' -execdir cp yargs yargs.cjs \; \
+    -execdir sed -i -E 's#"\./yargs"([^:]|$)#"./yargs.cjs"\1#g' package.json \;
 # A link to one of the repository's own packages must lead to the workspace.
 find . -type l -xtype d -print0 | while IFS= read -rd '' link; do
     target=$(realpath --relative-to=. "$link")
