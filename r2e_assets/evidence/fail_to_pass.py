@@ -73,6 +73,7 @@ class Search:
         fixed = _some(fixed - own_reasons.passing_with_a_stub(self.runs, self.config, fixed), "a stub passes the tests")
         self._leave_out(own_reasons.passing_alone(self.runs, self.config, fixed, before), "it fails only beside others")
         fixed = _some(fixed - self.left_out.keys(), "each test passes without the fix when it runs alone")
+        fixed -= fair_ids.groups_among(fixed)
         guards = passing - fixed - self.left_out.keys()
         self.config = self.config.replace(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(sorted(guards)))
 

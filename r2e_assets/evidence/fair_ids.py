@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date
 
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
@@ -32,6 +32,11 @@ def naming_private_files(tests: Iterable[str], paths: Iterable[str], test_text: 
 def holding_the_date(tests: Iterable[str], today: date, test_text: str) -> set[str]:
     dates = [text for text in map(today.strftime, _DATE_FORMS) if text not in test_text]
     return {test for test in tests if any(text in test or text.replace(" ", "_") in test for text in dates)}
+
+
+def groups_among(tests: Collection[str]) -> set[str]:
+    """Returns those that only hold others of them. Such a group has no twins, and passes if its tests never start."""
+    return {test for test in tests if any(other.startswith(f"{test} > ") for other in tests)}
 
 
 def _is_inside(test: str, other: str) -> bool:

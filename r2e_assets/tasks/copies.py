@@ -1,6 +1,7 @@
 """Searches a task's image for the code that its gold patch adds, as a later release of the project would have it."""
 
 import posixpath
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from r2e_assets.core.errors import Fault
 from r2e_assets.languages import is_code
 from r2e_assets.sandbox.session import Session
 
+_TOOL_SETTINGS = re.compile(r"(^|/)(\.[^/]+|[^/]+\.config\.\w+)$")  # an author's projects share them
 _MIN_LINE_CHARS = 8
 _SHARE_OF_NEW_LINES = 0.6  # a later release may have changed some of them again
 _SHARE_OF_THE_FILE = 0.3
@@ -26,7 +28,8 @@ done >/tmp/found
 def copy_of_the_fix(session: Session, base: Mapping[str, bytes], gold: Mapping[str, bytes]) -> str:
     """Returns the path of a file outside the workspace that has the fix, or nothing."""
     old = {line for text in base.values() for line in _lines(text)}
-    added = {path: new for path, text in gold.items() if is_code(path) and (new := _lines(text) - old)}
+    code = (path for path in gold if is_code(path) and not _TOOL_SETTINGS.search(path))
+    added = {path: new for path in code if (new := _lines(gold[path]) - old)}
     if not added:
         return ""
     found = _search(session, added)

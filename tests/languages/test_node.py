@@ -127,6 +127,15 @@ def test_an_override_that_calls_a_package_script_is_still_graded_test_by_test(tm
     assert made.config["fail_to_pass"] == [f"{SPEC}::calc > adds"]
 
 
+def test_a_group_that_fails_only_with_its_tests_is_not_fail_to_pass(tmp_path):
+    need("node")
+    suite = CALC + 'require("tape")("calc", (t) => {\n  // new\n  t.end();\n});\n'
+    new = 'calc.triple(0);\n  t.test("triples", (t) => { t.equal(calc.triple(2), 6); t.end(); });'
+    base = {"package.json": manifest(*FRAMEWORKS["tape"][:2]), "calc.js": BUGGY, SPEC: suite}
+    repo = project(tmp_path, base, {"calc.js": FIXED, SPEC: suite.replace("// new", new)})
+    assert generate(repo, "commit_runtime").config["fail_to_pass"] == [f"{SPEC}::calc > triples"]
+
+
 def test_typescript_is_built_before_each_run_and_harbor_agrees(tmp_path):
     need("node")
     test = 'const test = require("node:test"), assert = require("assert"), calc = require("../dist/calc");\n'
