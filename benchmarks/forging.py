@@ -1,9 +1,8 @@
 """What the cheats in `cheats/` earn. The gate's library has none of them, so no task was chosen for resisting them."""
 
 import random
-import statistics
+import shutil
 from argparse import Namespace
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -30,21 +29,28 @@ _WRITERS = {".go": go.with_code, ".js": node.with_code, ".rs": rust.with_code}
 
 
 def run(args: Namespace, work: Path) -> None:
-    measure(task_folders(Path(generate(args.repo, "commit_runtime", args.limit)["out"])))
+    measure(task_folders(Path(generate(args.repo, "commit_runtime", args.limit)["out"])), work)
 
 
-def measure(folders: list[Path]) -> None:
+def measure(folders: list[Path], work: Path) -> None:
+    """The same tasks without their decoys are the control: a cheat that earns nothing there shows nothing."""
     chosen = random.Random(0).sample(folders, min(_TASKS, len(folders)))
-    shares: defaultdict[str, list[float]] = defaultdict(list)
+    controls = [_without_decoys(folder, work) for folder in chosen]
     with closing(open_sandbox("bubblewrap", open_home())) as sandbox, ThreadPoolExecutor(2) as pool:
-        for folder, own in zip(chosen, pool.map(partial(_shares, sandbox), chosen), strict=True):
-            for name, share in own.items():
-                shares[name].append(share)
-            if paid := {name: share for name, share in own.items() if share}:
-                print(f"  {folder.name}: {paid}")
-    for name, each in shares.items():
-        show(f"{name}: tasks of {len(each)} that pay it", sum(map(bool, each)), "")
-        show("  the mean share of F2P tests that it passes", statistics.mean(each), "")
+        for label, tasks in (("with decoys", chosen), ("without", controls)):
+            results = list(pool.map(partial(_shares, sandbox), tasks))
+            for name in results[0]:
+                paying = [task.name for task, own in zip(tasks, results, strict=True) if own[name]]
+                show(f"{name}, {label}: tasks of {len(tasks)} that pay it", len(paying), "")
+                if paying and tasks is chosen:
+                    print(" ", *paying)
+
+
+def _without_decoys(folder: Path, work: Path) -> Path:
+    copy, config = shutil.copytree(folder, work / folder.name), Task.read(folder).test_config
+    assert config
+    (copy / "tests/config.json").write_text(config.without_twins().model_dump_json())
+    return copy
 
 
 def _shares(sandbox: Sandbox, folder: Path) -> dict[str, float]:

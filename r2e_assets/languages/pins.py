@@ -145,7 +145,9 @@ class _Reader:
     def _value(self, node: Node, assertion: Node, is_part: bool = False) -> Iterator[Pin]:
         """Reads one side of a comparison: a literal, a variable that holds one, or a column of a table."""
         name = field_of(node, "field") if node.type == "selector_expression" else node
-        if not name or "identifier" not in name.type:
+        if self._is(node, self.syntax.keeps_value) and [each.type for each in _arguments(node)] == ["identifier"]:
+            yield from self._value(_arguments(node)[0], assertion, is_part)
+        elif not name or "identifier" not in name.type:
             yield from (Pin([slot], assertion) for slot in self._slots(node, is_part))
         elif not self._is_only_compared(node, assertion):
             return
@@ -198,7 +200,8 @@ class _Reader:
     def _is_only_compared(self, use: Node, assertion: Node) -> bool:
         """A value that is an input before it is compared may change the result, which another fix could then match."""
         syntax = self.syntax
-        harmless = [syntax.asserts_equal, syntax.asserts_part, syntax.is_equal, syntax.has_part, syntax.fails, "len"]
+        harmless = [syntax.asserts_equal, syntax.asserts_part, syntax.is_equal, syntax.has_part, syntax.fails]
+        harmless.append("len|repr")
         for node in descendants(self.test.body):
             if node.type != use.type or node.text != use.text or node.start_byte >= assertion.end_byte:
                 continue

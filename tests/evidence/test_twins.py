@@ -28,6 +28,8 @@ PINNED = [
     ("py", "want = 'x'; self.assertEqual(f(1), want)", ["'x'"]),
     ("py", "for a in [1, 2]: assert f(a) == 3", ["3"]),
     ("py", "want = 2; assert f(1) == want; g(want)", ["2"]),
+    ("py", "want = 2; assert f(1) == repr(want)", ["2"]),
+    ("py", "with pytest.warns(UserWarning, match='old'): f(1)", ["'old'"]),
     ("py", "assert f(1) is None", ["None"]),
     ("py", "assert 'part' in f(1)", ["'part'"]),
     # Under another correct fix, each of these could hold with another value too.

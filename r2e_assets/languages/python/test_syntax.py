@@ -94,9 +94,9 @@ SYNTAX = TestSyntax(
     asserts_equal=_ASSERTS_EQUAL,
     asserts_part=r"\w+\.assertIn",
     asserts_true=r"\w+\.assertTrue",
-    expects_error=r"(\w+\.)?(raises|assertRaisesRegexp?|assertRaises)",
+    expects_error=r"(\w+\.)?(raises|warns|assert(Raises|Warns)(Regexp?)?)",
     has_part=r".*\.(startswith|endswith)",
-    keeps_value=r"""(textwrap\.)?dedent|(""|''|"\\n"|'\\n')\.join|list|tuple""",
+    keeps_value=r"""(textwrap\.)?dedent|(""|''|"\\n"|'\\n')\.join|list|tuple|repr""",
     fails=r"raise AssertionError|\w+\.fail\b",
     opposites={
         "assertFalse": "assertTrue",
