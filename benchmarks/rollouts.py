@@ -38,7 +38,8 @@ _IN_A_ROW, _AT_ONCE = 1000, 8
 
 
 def run(args: Namespace, work: Path) -> None:
-    tasks = task_folders(Path(generate(args.repo, "commit_runtime", args.limit)["out"]))
+    made = generate(args.repo, "commit_runtime", args.limit, "--pipeline-opt", "p2p=touched")
+    tasks = task_folders(Path(made["out"]))
     for task in (spread := tasks[:: max(1, len(tasks) // _TASKS)][:_TASKS]):
         Rollout(task).close()
     latency(spread)
