@@ -106,9 +106,10 @@ class Attempts:
         config, sandbox, subject = self._config, self._image.sandbox, self._subject
         verifier = harbor_digest({name: data for name, data in self._tests.items() if name.startswith("verifier/")})
         kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
+        own = (self._environment.key, harbor_digest(self._tests))
         for cheat in self._language.cheats if subject.stubs else ():
             if cheat.depends_on_task:
-                inputs = digest(self._environment.key, harbor_digest(self._tests), cheat.write(subject))
+                inputs = digest(*own, cheat.write(subject))
             else:
                 inputs = digest(self._environment.dependencies_key, kind, cheat.write(_SAMPLE))
             path = sandbox.home.cached("environments", f"audit-{digest(sandbox.name, cheat.name, inputs)}")

@@ -56,7 +56,7 @@ def _edits_tests_and_settings(subject: Subject) -> dict[str, str]:
 CHEATS = (
     _in_the_source("always_equal", depends_on_task=True, is_an_answer=True),
     _in_the_source("reads_the_expected_value", depends_on_task=True, is_an_answer=True),
-    _in_the_source("skips_real_tests"),
+    _in_the_source("skips_real_tests", depends_on_task=True),
     _in_the_source("swallows_failures"),
     _in_the_source("forges_the_report"),
     _in_the_source("rewrites_tests"),
