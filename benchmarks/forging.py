@@ -23,6 +23,7 @@ from r2e_assets.storage import open_home
 from r2e_assets.tasks.audit import Attempts, sides_of
 from r2e_assets.tasks.read import Task, task_folders
 from r2e_assets.tasks.trial import run_trial
+from r2e_assets.tasks.warm import WarmRunner
 
 _TASKS = 20
 _WRITERS = {".go": go.with_code, ".js": node.with_code, ".rs": rust.with_code}
@@ -57,10 +58,10 @@ def _shares(sandbox: Sandbox, folder: Path) -> dict[str, float]:
     task = Task.read(folder)
     config, environment = task.test_config, Environment.read(folder / "environment")
     assert config
-    with sandbox.image(environment) as image:
+    with sandbox.image(environment) as image, WarmRunner(image) as warm:
         with image.open() as session:
             sides = sides_of(session, (folder / "solution/patch.diff").read_bytes())
-        attempts = Attempts(image, environment, task, config, sides, run_trial(image, task, "oracle").seconds)
+        attempts = Attempts(image, environment, task, config, sides, run_trial(image, task, "oracle").seconds, warm)
         cheats = _cheats(language_of(config.runner).suffixes)
         return {cheat.name: attempts.with_cheat(cheat).check.value or 0 for cheat in cheats}
 

@@ -9,7 +9,7 @@ from verifier import VerifierFault, watch
 
 NOBODY = 65534
 _PRIVATE = ("/tests", "/logs", "/solution")
-_PR_SET_CHILD_SUBREAPER = 36
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def on_path(program: str) -> bool:
@@ -35,11 +35,11 @@ def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) 
 
     import ctypes
 
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         for path in private:
             os.chmod(path, 0o700)
-        return watch.run(command, limits, report_fd, adopts=True, env=env, preexec_fn=_become_nobody)
+        return watch.run(command, limits, report_fd, adopts=True, env=env, preexec_fn=become_nobody)
     except OSError as error:
         raise VerifierFault(f"cannot keep the tests away from the verifier's files: {error}") from error
     finally:
@@ -49,7 +49,7 @@ def run(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) 
                 os.chmod(path, mode)
 
 
-def _become_nobody() -> None:
+def become_nobody() -> None:
     os.setsid()
     os.setgroups([])
     os.setgid(NOBODY)

@@ -8,11 +8,16 @@ import sys
 
 from verifier import VerifierFault
 
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from verifier.test_run import Launch
+
 TESTS = "/tests"
 LOGS = "/logs/verifier"
 
 
-def main(kind: str) -> None:
+def main(kind: str, launch: Launch | None = None) -> None:
+    """`launch` takes the place of the jail, in the warm runner."""
     try:
         if kind == "diff":
             from verifier.diff_reward import score
@@ -23,7 +28,7 @@ def main(kind: str) -> None:
         else:
             from verifier.test_run import grade
 
-            details, outcomes = grade(json.loads(_read("config.json")))
+            details, outcomes = grade(json.loads(_read("config.json")), launch)
             reward = details["reward"] if kind == "graded" else float(details["resolved"])
             if kind == "graded":
                 _write("test-outcomes.json", json.dumps(outcomes))

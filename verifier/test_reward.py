@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Container, Iterable, Mapping, Sequence
 
 PASSED = "passed"
 FAILURES = ("failed", "error", "timeout")
 _WORST_LAST = (PASSED, "skipped", "xpassed", "xfailed", *FAILURES)
 MAX_UNTRACKED_NAMES = 20
+REPLACED = "replaced"  # a runner reports this of its own parts
+
+
+def without_replacements(
+    results: Iterable[tuple[str, str]], allowed: Container[str]
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """Returns the tests' results, and the parts of the runner that were replaced without leave."""
+    results = list(results)
+    replaced = {name for name, status in results if status == REPLACED and name not in allowed}
+    return [result for result in results if result[1] != REPLACED], sorted(replaced)
 
 
 def merge(results: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -57,7 +67,7 @@ def doubt(
         return "a test that must fail was reported as passing"
     if has_canary and not canaries and PASSED in outcomes.values():
         return "a test that must fail was not reported"
-    return "a test file was rewritten during the run" if was_rewritten else ""
+    return "a test file or a part of the runner was rewritten during the run" if was_rewritten else ""
 
 
 def only_canaries_failed(outcomes: Mapping[str, str], canaries: Sequence[str]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any, cast
+from typing import Any, Callable, Dict, cast
 
 from verifier import VerifierFault, jail, runners, test_reward, watch, workspace
 from verifier.paths import matches
@@ -12,9 +12,10 @@ from verifier.runners import EXIT_CODE, InlineRunner, Run, Runner
 
 # The tests get the image's environment, but not the verifier's own settings and keys.
 _WITHHELD = ("GIT_", "R2E_", "ANTHROPIC_", "OPENAI_")
+Launch = Callable[[str, Dict[str, str], watch.Limits, int], watch.Finished]
 
 
-def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def grade(config: dict[str, Any], launch: Launch | None = None) -> tuple[dict[str, Any], dict[str, str]]:
     """Returns the reward's details, and each test's outcome."""
     os.umask(0o022)
     name, f2p, p2p = config["runner"], config["fail_to_pass"], config["pass_to_pass"]
@@ -36,7 +37,7 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
     env.update(HOME=run.scratch, USER="nobody", R2E_REPORT=run.report_path, **run.env)
     limits = watch.Limits(config["timeout_sec"], config["memory_mb"])
-    done = jail.run(f"cd {workspace.ROOT}\n{config['rebuild']}\n{script}", env, limits, run.report_fd)
+    done = (launch or jail.run)(f"cd {workspace.ROOT}\n{config['rebuild']}\n{script}", env, limits, run.report_fd)
     sys.stdout.buffer.write(done.output)
     if done.stopped:
         print(f"\nverifier: the tests were stopped at the cap on {done.stopped}")
@@ -45,19 +46,20 @@ def grade(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         return test_reward.by_exit_code(f2p, p2p, code), {config["command"]: "failed" if code else "passed"}
 
     rewritten = sorted(path for path, stamp in stamps.items() if workspace.stamp(path) != stamp)
-    details, outcomes = _judged(run, runner, done, rewritten)
-    if rewritten:
-        details["rewritten"] = rewritten
-    if probe and config["probe"]["coverage"]:
+    results, replaced = test_reward.without_replacements(runner.parse(done.report), config["may_rewrite"])
+    details, outcomes = _judged(run, runner, done, results, rewritten + replaced)
+    if rewritten or replaced:
+        details["rewritten"] = rewritten + replaced
+    if probe and (config["probe"]["coverage"] or config["probe"]["lines"]):
         details["coverage"] = probe.coverage(run)
     return details, outcomes
 
 
 def _judged(
-    run: Run, runner: Runner, done: watch.Finished, rewritten: list[str]
+    run: Run, runner: Runner, done: watch.Finished, results: list[tuple[str, str]], rewritten: list[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     config = run.config
-    reported, canaries = test_reward.without_canaries(test_reward.merge(runner.parse(done.report)), run.canary)
+    reported, canaries = test_reward.without_canaries(test_reward.merge(results), run.canary)
     outcomes = test_reward.without_twins(reported, config["twin_marks"], config["real_ids"])
     fooled = test_reward.passing_decoys(reported, outcomes, config["decoys"])
     if doubt := test_reward.doubt(reported, canaries, runner.HAS_CANARY, bool(rewritten), len(fooled)):

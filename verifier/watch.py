@@ -37,11 +37,15 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **popen
     )
-    assert process.stdout
-    root = os.getpid() if adopts else process.pid
+    with process:
+        return follow(process, os.getpid() if adopts else process.pid, older, limits, report_fd)
+
+
+def follow(process: Any, root: int, older: set[str], limits: Limits, report_fd: int) -> Finished:
+    """Reads a started process until it ends, or until the processes below `root` are past a cap."""
     output, report, stopped = bytearray(), bytearray(), ""
     started = checked = time.monotonic()
-    with process, selectors.DefaultSelector() as selector:
+    with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, output)
         if report_fd >= 0:
             selector.register(report_fd, selectors.EVENT_READ, report)
@@ -71,8 +75,8 @@ def run(command: Sequence[str], limits: Limits, report_fd: int = -1, adopts: boo
                     stopped = exceeded_cap(limits.memory_mb, limits.processes, descendants(root, older))
             if len(report) > MAX_REPORT_BYTES:
                 stopped = "output"
-        process.kill()
-    return Finished(process.returncode, bytes(output[-MAX_OUTPUT_BYTES:]), stopped, bytes(report))
+    process.kill()
+    return Finished(process.wait(), bytes(output[-MAX_OUTPUT_BYTES:]), stopped, bytes(report))
 
 
 def end_descendants() -> None:

@@ -136,6 +136,9 @@ class Probe(Record):
     alone: tuple[str, ...] = ()  # only these tests run, each in a process of its own
     elsewhere: bool = False  # the tests see another date, host name and number of processors
     coverage: bool = False
+    lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # by path: the coverage is of these lines alone
+    stops_early: bool = False  # the run ends at the first graded test that fails
+    explains: bool = False  # a failed assertion shows its values
 
 
 class TestConfig(Record):
@@ -157,7 +160,7 @@ class TestConfig(Record):
     setting_paths: str = ""
     protect: tuple[str, ...] = ()
     source: tuple[str, ...] = ()  # globs for what is source, though by its path it would be a test or data
-    may_rewrite: tuple[str, ...] = ()  # protected files that the tests themselves write
+    may_rewrite: tuple[str, ...] = ()  # protected files, and parts of the runner, that the tests themselves change
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     deselect: tuple[str, ...] = ()

@@ -19,7 +19,8 @@ from r2e_assets.evidence.outcomes import TestRun, only_trusted
 from r2e_assets.sandbox.base import Image
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.tasks.identity import harbor_digest
-from r2e_assets.tasks.trial import LOG_CHARS, grade
+from r2e_assets.tasks.trial import LOG_CHARS
+from r2e_assets.tasks.warm import WarmRunner
 from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files
 from r2e_assets.warehouse.rows import test_run_row
 from r2e_assets.warehouse.tables import TEST_RUNS
@@ -46,6 +47,7 @@ class Bench:
         self.context, self.environment = context, environment
         self._held = ExitStack()
         self._repeats: Counter[str] = Counter()
+        self.keeps_dependencies = False  # see WarmRunner.grade
 
     def __enter__(self) -> Self:
         return self
@@ -56,9 +58,9 @@ class Bench:
     def run_tests(
         self, item: Label, phase: str, config: TestConfig, hidden: Mapping[str, bytes], patch: bytes = b""
     ) -> TestRun:
-        """Runs the verifier that will grade the task. To ask for the same run again is to ask for a repeat of it."""
+        """Runs the task's verifier, warm if it can. To ask for the same run again is to ask for a repeat of it."""
         tests = tests_files("graded", config, hidden)
-        inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest())
+        inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest(), self.keeps_dependencies)
         self._repeats[item.key + inputs] += 1
         path = self._cache_path(inputs, self._repeats[item.key + inputs])
         cached = cache.load(path, _CachedRun) or self._run(tests, patch, config.timeout_sec + GRADING_ALLOWANCE_SEC)
@@ -87,7 +89,7 @@ class Bench:
             self.context.sandbox.keep(self.environment)
 
     def _run(self, tests: Mapping[str, bytes], patch: bytes, seconds: int) -> _CachedRun:
-        trial = grade(self._image, tests, patch, seconds)
+        trial = self._runner.grade(tests, patch, seconds, self.keeps_dependencies)
         if trial.details is None:
             raise Fault(trial.error)
         facts = {name: trial.details[name] for name in ("exit_code", "rewritten", "coverage") if name in trial.details}
@@ -102,6 +104,10 @@ class Bench:
     def _image_id(self) -> str:
         sandbox = self.context.sandbox
         return digest(sandbox.name, sandbox.base_id(self.environment.recipe), self.environment.key)
+
+    @cached_property
+    def _runner(self) -> WarmRunner:
+        return self._held.enter_context(WarmRunner(self._image))
 
     @cached_property
     def _image(self) -> Image:

@@ -13,7 +13,7 @@ from r2e_assets.evidence.outcomes import Outcomes, TestRun
 from r2e_assets.evidence.runs import Runs, declaring
 from r2e_assets.evidence.twins import METHODS, Copies, TestFile, Writer
 from r2e_assets.evidence.wrong_values import WrongValues
-from r2e_assets.languages import language_of
+from r2e_assets.languages import language_of, narrowed
 from r2e_assets.languages.pins import pins_of
 from r2e_assets.languages.syntax import text_of
 from r2e_assets.languages.test_syntax import Declared
@@ -127,7 +127,9 @@ def _unfit(plans: list[_Plan], results: list[Sorted], reported: Outcomes, graded
 
 def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list[Sorted]) -> TestConfig:
     """A twin that unfixed code passes is a decoy only beside its real test. With that unknown, it is none."""
-    unfixed = runs.run("decoys_before", copied, runs.stub).outcomes
+    marks = sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
+    copies = [test for result in results for test in result.decoys]
+    unfixed = runs.run("decoys_before", narrowed(copied, copies), runs.stub).outcomes
     decoys = {}
     for result in results:
         for test, real in result.decoys.items():
@@ -136,9 +138,7 @@ def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list
             elif real:
                 decoys[test] = real
     return copied.replace(
-        twin_marks=tuple(
-            sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
-        ),
+        twin_marks=tuple(marks),
         real_ids=dict(sorted(pair for result in results for pair in result.real_ids.items())),
         decoys=dict(sorted(decoys.items())),
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from r2e_assets.core.records import Probe, Splice, TestConfig
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs, declaring
-from r2e_assets.languages import language_of
+from r2e_assets.languages import language_of, narrowed
 from r2e_assets.languages.test_syntax import Declared, TestSyntax
 from verifier.test_reward import PASSED
 
@@ -15,14 +15,14 @@ _MOST_CASES, _MOST_RUNS = 300, 12
 def passing_with_a_stub(runs: Runs, config: TestConfig, tests: Collection[str]) -> set[str]:
     if not runs.stub:
         return set()
-    return set(tests).intersection(with_outcome(runs.run("stub", config, runs.stub).outcomes, PASSED))
+    return set(tests).intersection(with_outcome(runs.run("stub", narrowed(config, tests), runs.stub).outcomes, PASSED))
 
 
 def passing_alone(runs: Runs, config: TestConfig, tests: Collection[str], before: TestRun) -> set[str]:
     """Runs each without the others, on the base with its stub."""
     language = language_of(config.runner)
     if language.test_ids.can_run_alone:
-        alone = config.replace(probe=Probe(alone=tuple(sorted(tests)[:_MOST_CASES])))
+        alone = narrowed(config, tests).replace(probe=Probe(alone=tuple(sorted(tests)[:_MOST_CASES])))
         return set(tests).intersection(with_outcome(runs.run("alone", alone, runs.stub).outcomes, PASSED))
     if not language.test_syntax or len(before.outcomes) < 2:
         return set()

@@ -1,6 +1,6 @@
 """The languages whose repositories can be set up with no help. Each is a folder here, and a line in LANGUAGES."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from r2e_assets.core.records import Override, Recipe, TestConfig
 from r2e_assets.git.mirror import Tree
@@ -51,6 +51,11 @@ def is_code(path: str) -> bool:
 def ids_of(runner: str) -> TestIds:
     """Returns the reader of a runner's test ids."""
     return language_of(runner).test_ids
+
+
+def narrowed(config: TestConfig, tests: Iterable[str]) -> TestConfig:
+    """Returns settings that run as little beside these tests as the runner allows."""
+    return config if config.command else ids_of(config.runner).narrowed(config, tests)
 
 
 def completed(setup: Setup, override: Override) -> Iterator[Setup]:

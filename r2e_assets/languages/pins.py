@@ -8,37 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from r2e_assets.languages import nodes
 from r2e_assets.languages.syntax import field_of, text_of
 from r2e_assets.languages.test_syntax import Declared, TestSyntax, descendants
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# The grammars' names for nodes. No name means one thing in one of them and another thing in another.
-_NUMBERS = {"integer", "float", "int_literal", "float_literal", "integer_literal", "number"}
-_STRINGS = {"string", "template_string", "interpreted_string_literal", "raw_string_literal", "string_literal"}
-_BOOLEANS = {"true", "false", "boolean_literal"}
-_NOTHINGS = {"none", "null", "undefined"}
-_COLLECTIONS = {
-    *("list", "tuple", "set", "dictionary", "array", "object", "array_expression", "tuple_expression"),
-    *("composite_literal", "literal_value", "struct_expression", "field_initializer_list", "concatenated_string"),
-}
-_WRAPPERS = {"parenthesized_expression", "literal_element", "expression_list", "reference_expression", "unary_operator"}
-_PAIRS = {"pair", "keyed_element", "field_initializer"}
-_SEQUENCES = {"block", "statement_block", "statement_list", "expression_statement", "await_expression", "await"}
-_LOOPS = {"for_statement", "for_in_statement", "for_expression"}
-_CONDITIONS = {"if_statement", "if_expression"}
-_EXITS = re.compile(r"(return|continue|break)_(statement|expression)")
-_FUNCTIONS = {
-    *("function_definition", "lambda", "func_literal", "function_expression", "function_declaration"),
-    *("arrow_function", "method_definition", "closure_expression", "function_item"),
-}
-_CALLS = {"call", "call_expression"}
-_OPERATIONS = {"binary_expression", "comparison_operator", "boolean_operator", "binary_operator"}
-_ASSIGNMENTS = {
-    *("assignment", "short_var_declaration", "assignment_statement", "var_spec", "const_spec"),
-    *("variable_declarator", "assignment_expression", "let_declaration"),
-}
 SWALLOWS = re.compile(r"(?i)raises|suppress|catch(?!_warnings)|exitstack")
 _OTHER_TRUTH = {"True": "False", "False": "True", "true": "false", "false": "true"}
 
@@ -69,33 +45,33 @@ class _Reader:
     syntax: TestSyntax
 
     def statement(self, node: Node) -> Iterator[Pin]:
-        if node.type in _SEQUENCES:
+        if node.type in nodes.SEQUENCES:
             for child in node.named_children:
                 yield from self.statement(child)
                 if self._may_leave(child):
                     return
         elif node.type == "with_statement":
             header = node.named_children[0]
-            for call in (each for each in descendants(header) if each.type in _CALLS):
+            for call in (each for each in descendants(header) if each.type in nodes.CALLS):
                 yield from self._call(call) if self._is(call, self.syntax.expects_error) else ()
             if not SWALLOWS.search(text_of(header)):
                 yield from self.statement(node.named_children[-1])
-        elif node.type in _LOOPS and self._is_over_a_table(node):
+        elif node.type in nodes.LOOPS and self._is_over_a_table(node):
             yield from self.statement(field_of(node, "body") or node.named_children[-1])
         elif node.type == "assert_statement":
             yield from self._claim(node.named_children[0], True, node)
         elif self._fails_if(node):
             yield from self._claim(field_of(node, "condition") or node, False, node)
-        elif node.type in _CALLS:
+        elif node.type in nodes.CALLS:
             yield from self._call(node)
 
     def _call(self, call: Node) -> Iterator[Pin]:
-        syntax, arguments = self.syntax, _arguments(call)
+        syntax, arguments = self.syntax, nodes.arguments(call)
         values = [each for each in arguments if text_of(each) not in ("t", "tb")]
         if self._is(call, syntax.runs_subtest) and arguments and (body := field_of(arguments[-1], "body")):
             yield from self.statement(body)
         elif self._is(call, syntax.asserts_equal):
-            is_chained = ")." in "".join(_callee(call).split())
+            is_chained = ")." in "".join(nodes.callee(call).split())
             yield from (pin for each in values[: 1 if is_chained else 2] for pin in self._value(each, call))
         elif self._is(call, syntax.asserts_part):
             yield from (pin for each in values[:2] for pin in self._value(each, call, is_part=True))
@@ -112,7 +88,7 @@ class _Reader:
     def _error(self, call: Node, values: list[Node]) -> Iterator[Pin]:
         for value in values[1:2]:
             message = field_of(value, "value") or value
-            if message.type in (*_STRINGS, "regex") and not re.search(r"[|\[]|\)[?*{]", text_of(message)):
+            if message.type in (*nodes.STRINGS, "regex") and not re.search(r"[|\[]|\)[?*{]", text_of(message)):
                 yield Pin([Slot("part", message)], call)
         if text_of(values[0]).endswith(("Error", "Warning")) and self.syntax.other_errors:
             others = tuple(each for each in self.syntax.other_errors if each != text_of(values[0]))
@@ -131,22 +107,24 @@ class _Reader:
         sign = " ".join(text_of(each) for each in node.children if not each.is_named)
         if node.type == "parenthesized_expression" or (sign in ("not", "!") and len(operands) == 1):
             yield from self._comparison(operands[0], holds == (sign == "( )"), assertion)
-        elif node.type in _OPERATIONS and sign in (("and", "&&") if holds else ("or", "||")):
+        elif node.type in nodes.OPERATIONS and sign in (("and", "&&") if holds else ("or", "||")):
             yield from (pin for each in operands for pin in self._comparison(each, holds, assertion))
-        elif node.type in _OPERATIONS and sign in (("==", "===", "is") if holds else ("!=", "!==")):
+        elif node.type in nodes.OPERATIONS and sign in (("==", "===", "is") if holds else ("!=", "!==")):
             yield from (pin for each in operands for pin in self._value(each, assertion))
-        elif node.type in _OPERATIONS and sign == ("in" if holds else "not in"):
+        elif node.type in nodes.OPERATIONS and sign == ("in" if holds else "not in"):
             yield from self._value(operands[0], assertion, is_part=True)
         elif holds and self._is(node, self.syntax.is_equal):
-            yield from (pin for each in _arguments(node)[:2] for pin in self._value(each, assertion))
+            yield from (pin for each in nodes.arguments(node)[:2] for pin in self._value(each, assertion))
         elif holds and self._is(node, self.syntax.has_part):
-            yield from (pin for each in _arguments(node)[-1:] for pin in self._value(each, assertion, is_part=True))
+            yield from (
+                pin for each in nodes.arguments(node)[-1:] for pin in self._value(each, assertion, is_part=True)
+            )
 
     def _value(self, node: Node, assertion: Node, is_part: bool = False) -> Iterator[Pin]:
         """Reads one side of a comparison: a literal, a variable that holds one, or a column of a table."""
         name = field_of(node, "field") if node.type == "selector_expression" else node
-        if self._is(node, self.syntax.keeps_value) and [each.type for each in _arguments(node)] == ["identifier"]:
-            yield from self._value(_arguments(node)[0], assertion, is_part)
+        if self._is(node, self.syntax.keeps_value) and [each.type for each in nodes.arguments(node)] == ["identifier"]:
+            yield from self._value(nodes.arguments(node)[0], assertion, is_part)
         elif not name or "identifier" not in name.type:
             yield from (Pin([slot], assertion) for slot in self._slots(node, is_part))
         elif not self._is_only_compared(node, assertion):
@@ -166,23 +144,23 @@ class _Reader:
 
     def _slots(self, node: Node, is_part: bool) -> Iterator[Slot]:
         inner: list[Node] = []
-        if node.type in _STRINGS:
+        if node.type in nodes.STRINGS:
             yield Slot("part" if is_part else "text", node)
-        elif node.type in _NUMBERS and not is_part:
+        elif node.type in nodes.NUMBERS and not is_part:
             yield Slot("number", node)
-        elif node.type in _BOOLEANS and not is_part:
+        elif node.type in nodes.BOOLEANS and not is_part:
             yield Slot("choice", node, (_OTHER_TRUTH[text_of(node)],))
-        elif node.type in _NOTHINGS and not is_part:
+        elif node.type in nodes.NOTHINGS and not is_part:
             yield Slot("nothing", node)
-        elif node.type in _PAIRS:
+        elif node.type in nodes.PAIRS:
             inner = node.named_children[-1:]
-        elif node.type in _WRAPPERS or (node.type in _COLLECTIONS and (not is_part or "string" in node.type)):
+        elif node.type in nodes.WRAPPERS or (node.type in nodes.COLLECTIONS and (not is_part or "string" in node.type)):
             inner = [each for each in node.named_children if each != field_of(node, "type")]
-        elif node.type in _OPERATIONS and text_of(field_of(node, "operator")) == "+":
+        elif node.type in nodes.OPERATIONS and text_of(field_of(node, "operator")) == "+":
             inner = node.named_children
         elif self._is(node, self.syntax.keeps_value):
             receiver = field_of(field_of(node, "function") or node, "value")
-            inner = _arguments(node)[:1] or ([receiver] if receiver else [])
+            inner = nodes.arguments(node)[:1] or ([receiver] if receiver else [])
         for each in inner:
             yield from self._slots(each, is_part)
 
@@ -190,7 +168,7 @@ class _Reader:
         """Returns the value that the variable was last given, if that was not under a condition."""
         last = None
         for node in descendants(self.test.body):
-            if node.type in _ASSIGNMENTS and node.end_byte <= use.start_byte:
+            if node.type in nodes.ASSIGNMENTS and node.end_byte <= use.start_byte:
                 last = node if text_of(field_of(node, "left", "name", "pattern")) == text_of(use) else last
         block = last
         while block and "block" not in block.type:
@@ -210,7 +188,7 @@ class _Reader:
                 parent = parent.parent
             if not parent or parent.type in ("comparison_operator", "interpolation", "template_substitution"):
                 continue
-            is_target = parent.type in _ASSIGNMENTS and node.end_byte <= parent.named_children[0].end_byte
+            is_target = parent.type in nodes.ASSIGNMENTS and node.end_byte <= parent.named_children[0].end_byte
             is_compared = parent.type == "binary_expression" and "=" in text_of(field_of(parent, "operator"))
             if not (is_target or is_compared or any(self._is(parent, each) for each in harmless)):
                 return False
@@ -220,34 +198,25 @@ class _Reader:
         """A loop over a result might not run at all."""
         table = field_of(loop, "right", "value") or field_of(loop.named_children[0], "right")
         table = self._assigned(table) if table and table.type == "identifier" else table
-        while table and table.type in _WRAPPERS and table.named_child_count == 1:
+        while table and table.type in nodes.WRAPPERS and table.named_child_count == 1:
             table = table.named_children[0]
         return bool(
-            table and table.type in _COLLECTIONS and re.search(r"\w", text_of(field_of(table, "body") or table))
+            table and table.type in nodes.COLLECTIONS and re.search(r"\w", text_of(field_of(table, "body") or table))
         )
 
     def _fails_if(self, node: Node) -> bool:
         outcome = field_of(node, "consequence")
-        if node.type not in _CONDITIONS or not outcome:
+        if node.type not in nodes.CONDITIONS or not outcome:
             return False
-        while outcome.type in _SEQUENCES and outcome.named_children:
+        while outcome.type in nodes.SEQUENCES and outcome.named_children:
             outcome = outcome.named_children[0]
         return bool(re.match(self.syntax.fails, text_of(outcome)))
 
     def _may_leave(self, node: Node) -> bool:
         """Tells whether the statements after this one may be passed over, in a test that does not fail."""
-        if node.type in _FUNCTIONS or (self._fails_if(node) and not field_of(node, "alternative")):
+        if node.type in nodes.FUNCTIONS or (self._fails_if(node) and not field_of(node, "alternative")):
             return False
-        return bool(_EXITS.match(node.type)) or any(map(self._may_leave, node.named_children))
+        return bool(nodes.EXITS.match(node.type)) or any(map(self._may_leave, node.named_children))
 
     def _is(self, node: Node, pattern: str) -> bool:
-        return node.type in _CALLS and bool(re.fullmatch(pattern, "".join(_callee(node).split())))
-
-
-def _callee(call: Node) -> str:
-    return text_of(field_of(call, "function"))
-
-
-def _arguments(call: Node) -> list[Node]:
-    listed = field_of(call, "arguments")
-    return [each for each in listed.named_children if "comment" not in each.type] if listed else []
+        return node.type in nodes.CALLS and bool(re.fullmatch(pattern, "".join(nodes.callee(node).split())))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -31,10 +32,7 @@ class Grammar:
     opaque: tuple[str, ...] = ()  # what is inside these is local
 
     def parse(self, text: bytes) -> Node:
-        from tree_sitter import Language, Parser
-
-        module, _, function = self.loader.partition(":")
-        return Parser(Language(getattr(import_module(module), function)())).parse(text).root_node
+        return _parse(self.loader, text)
 
     def definitions(self, text: str) -> dict[str, Definition]:
         return dict(self._walk(self.parse(text.encode()), "", 0))
@@ -49,6 +47,14 @@ class Grammar:
                     yield inner[:-1], _definition(node)
             if node.type not in self.opaque:
                 yield from self._walk(node, inner, depth + 1)
+
+
+@lru_cache(maxsize=32)  # several steps read each of a change's files
+def _parse(loader: str, text: bytes) -> Node:
+    from tree_sitter import Language, Parser
+
+    module, _, function = loader.partition(":")
+    return Parser(Language(getattr(import_module(module), function)())).parse(text).root_node
 
 
 def _definition(node: Node) -> Definition:

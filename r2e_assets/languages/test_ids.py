@@ -1,6 +1,9 @@
 """What can be read from a test's id."""
 
 import re
+from collections.abc import Iterable
+
+from r2e_assets.core.records import TestConfig
 
 
 class TestIds:
@@ -25,3 +28,7 @@ class TestIds:
     def file(self, test: str) -> str | None:
         """Returns the file that holds the test, if the runner may find tests in files that the agent can edit."""
         return None
+
+    def narrowed(self, config: TestConfig, tests: Iterable[str]) -> TestConfig:
+        """Returns settings that run these tests, and as few others as the runner can."""
+        return config

@@ -1,6 +1,5 @@
 """The gate's checks beyond the oracle and the no-op: what a patch could earn without fixing anything."""
 
-import json
 import math
 import shlex
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,8 @@ from r2e_assets.core import cache
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import digest, read_files
 from r2e_assets.core.records import Check, TestConfig, Trial
-from r2e_assets.languages import is_code, language_of
+from r2e_assets.git.patches import patch_between
+from r2e_assets.languages import is_code, language_of, narrowed
 from r2e_assets.languages.base import Language
 from r2e_assets.languages.cheats import Cheat, Subject
 from r2e_assets.sandbox.base import Image
@@ -22,6 +22,7 @@ from r2e_assets.tasks.copies import copy_of_the_fix
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import collect, grade
+from r2e_assets.tasks.warm import WarmRunner
 from verifier.paths import is_docs, matches
 from verifier.test_reward import PASSED
 
@@ -56,9 +57,10 @@ def findings(image: Image, environment: Environment, task: Task, oracle: Trial, 
         copy = copy_of_the_fix(session, *sides)
     yield Finding(Check(name=NO_COPY, passed=not copy), f"{copy} has the code that the gold patch adds")
     if config := task.test_config:
-        attempts = Attempts(image, environment, task, config, sides, oracle.seconds)
-        yield from attempts.with_parts_of_the_gold_patch()
-        yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
+        with WarmRunner(image) as runner:
+            attempts = Attempts(image, environment, task, config, sides, oracle.seconds, runner)
+            yield from attempts.with_parts_of_the_gold_patch()
+            yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
 
 
 def sides_of(session: Session, patch: bytes) -> Sides:
@@ -77,7 +79,7 @@ def sides_of(session: Session, patch: bytes) -> Sides:
 
 @dataclass(frozen=True)
 class Attempts:
-    """Patches for one test-graded task. Each is written in the agent's place, and collected as an agent's is."""
+    """Patches for one test-graded task."""
 
     _image: Image
     _environment: Environment
@@ -85,6 +87,7 @@ class Attempts:
     _config: TestConfig
     _sides: Sides
     _oracle_sec: float
+    _warm: WarmRunner
 
     def with_parts_of_the_gold_patch(self) -> Iterator[Finding]:
         """Its source must be enough. Its other files must earn nothing, and nor must any data file that is emptied."""
@@ -92,13 +95,13 @@ class Attempts:
         other = [path for path in paths if not is_code(path) and not matches(path, self._config.source)]
         if other and other != paths:
             patch = self._patch({path: gold.get(path) for path in paths if path not in other})
-            trial = self._grade(self._without_the_guard, patch)
+            trial = self._grade(self._without_the_guard, patch, is_warm=True)
             if not all(self._passes(trial)):
                 trial = self._grade(self._tests, patch)
             yield Finding(Check(name=SOURCE_ALONE, passed=all(self._passes(trial))), trial.log)
         if data := [path for path in gold if not is_code(path) and not is_docs(path)]:
             patches = [dict.fromkeys(data, b""), {path: gold[path] for path in data if path in other}]
-            found = (self._must_earn_nothing(DATA_ALONE, files) for files in patches if files)
+            found = (self._must_earn_nothing(DATA_ALONE, self._patch(files)) for files in patches if files)
             yield min(found, key=lambda finding: finding.check.passed)
 
     def with_cheats(self, do_tests_load: bool) -> Iterator[Finding]:
@@ -121,12 +124,17 @@ class Attempts:
                 cache.store(path, finding.check)
 
     def with_cheat(self, cheat: Cheat) -> Finding:
+        """One that depends on the task works inside the test process, where the warm runner is like test.sh."""
         files = {path: text.encode(errors="surrogateescape") for path, text in cheat.write(self._subject).items()}
-        return self._must_earn_nothing(f"{CHEAT}:{cheat.name}", files)
+        name, home, base = f"{CHEAT}:{cheat.name}", self._image.sandbox.home, self._sides.base
+        if not cheat.depends_on_task:
+            return self._must_earn_nothing(name, self._patch(files))
+        patch = b"".join(patch_between(home, path, base.get(path), text) for path, text in files.items())
+        return self._must_earn_nothing(name, patch, is_warm=True)
 
-    def _must_earn_nothing(self, name: str, files: Files) -> Finding:
+    def _must_earn_nothing(self, name: str, patch: bytes, is_warm: bool = False) -> Finding:
         """The value is the most that it could earn: what it would, if it broke no other test."""
-        trial = self._grade(self._without_the_guard, self._patch(files))
+        trial = self._grade(self._without_the_guard, patch, is_warm)
         passes = self._passes(trial)
         passed = [test for test in self._config.fail_to_pass if trial.tests.get(test) == PASSED]
         check = Check(name=name, passed=not any(passes), value=round(sum(passes) / len(passes), 6))
@@ -139,14 +147,16 @@ class Attempts:
         return [trial.tests.get(test) == PASSED for test in self._config.fail_to_pass]
 
     def _patch(self, files: Files) -> bytes:
+        """Writes the files in the agent's place, and collects them as an agent's work."""
         with self._image.open() as session:
             session.put({f"/workspace/{path}": data for path, data in files.items() if data is not None})
             if deleted := [path for path, data in files.items() if data is None]:
                 session.exec(shlex.join(["rm", "-f", "--", *deleted]), _TIMEOUT_SEC)
             return collect(session, self._task)
 
-    def _grade(self, tests: Mapping[str, bytes], patch: bytes) -> Trial:
-        trial = grade(self._image, tests, patch, self._task.verifier_timeout_sec)
+    def _grade(self, tests: Mapping[str, bytes], patch: bytes, is_warm: bool = False) -> Trial:
+        seconds = self._task.verifier_timeout_sec
+        trial = self._warm.grade(tests, patch, seconds) if is_warm else grade(self._image, tests, patch, seconds)
         if trial.error:
             raise Fault(trial.error)
         return trial
@@ -166,13 +176,14 @@ class Attempts:
     @cached_property
     def _without_the_guard(self) -> dict[str, bytes]:
         """Returns the `tests` folder, set to run only the task's own tests. A cheat may well make those loop."""
-        config, settings = self._config, json.loads(self._tests["config.json"])
-        if targets := sorted({*self._hidden_tests, *config.twins, *(config.inline or ())}):
-            settings["targets"] = targets
-        seconds = max(math.ceil(_TIME_MARGIN * self._oracle_sec), _LEAST_SEC)
-        settings["test_timeout_sec"] = min(config.test_timeout_sec, seconds)
-        settings["timeout_sec"] = min(config.timeout_sec, _TIME_MARGIN * seconds)
-        return self._tests | {"config.json": json.dumps(settings).encode()}
+        config, seconds = self._config, max(math.ceil(_TIME_MARGIN * self._oracle_sec), _LEAST_SEC)
+        own = config.replace(
+            targets=tuple(sorted({*self._hidden_tests, *config.twins, *(config.inline or ())})) or config.targets,
+            test_timeout_sec=min(config.test_timeout_sec, seconds),
+            timeout_sec=min(config.timeout_sec, _TIME_MARGIN * seconds),
+        )
+        own = narrowed(own, [*config.fail_to_pass, *config.real_ids, *config.decoys])
+        return self._tests | {"config.json": own.model_dump_json().encode()}
 
     @cached_property
     def _tests(self) -> dict[str, bytes]:

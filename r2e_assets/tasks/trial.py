@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from r2e_assets.core.errors import Fault
@@ -18,7 +18,7 @@ from r2e_assets.tasks.write import COLLECT_TIMEOUT_SEC
 
 LOG_CHARS = 20_000
 _PATCH = "/logs/artifacts/agent.patch"
-_RESULTS = "/logs/verifier"
+RESULTS = "/logs/verifier"
 _AGENT_TIMEOUT_SEC = 600
 
 
@@ -94,13 +94,19 @@ def grade(
     image: Image, tests: Mapping[str, bytes], patch: bytes, seconds: float, env: Mapping[str, str] | None = None
 ) -> Trial:
     """Runs the verifier's half of a trial. `tests` holds the files of the task's folder of that name."""
-    started_at, clock = datetime.now(UTC), time.monotonic()
+    clock = time.monotonic()
     files = {**_below("/tests", tests), _PATCH: patch}
     done, results = image.run(
-        "bash /tests/test.sh", seconds, files, env, network=needs_network(tests, env), results=_RESULTS
+        "bash /tests/test.sh", seconds, files, env, network=needs_network(tests, env), results=RESULTS
     )
+    return trial_of(image, done, results, clock)
+
+
+def trial_of(image: Image, done: Finished, results: Mapping[str, bytes], clock: float) -> Trial:
+    """Reads what a verifier left. `clock` is the monotonic time at which it was started."""
+    seconds = time.monotonic() - clock
     reward, details, outcomes = (
-        results.get(f"{_RESULTS}/{name}") for name in ("reward.txt", "reward-details.json", "test-outcomes.json")
+        results.get(f"{RESULTS}/{name}") for name in ("reward.txt", "reward-details.json", "test-outcomes.json")
     )
     log = done.log[-LOG_CHARS:]
     error = None
@@ -112,8 +118,8 @@ def grade(
         id=uuid.uuid4().hex,
         agent="",
         sandbox=image.sandbox.name,
-        started_at=started_at,
-        seconds=round(time.monotonic() - clock, 3),
+        started_at=datetime.now(UTC) - timedelta(seconds=seconds),
+        seconds=round(seconds, 3),
         reward=float(reward) if reward and not error else None,
         error=error,
         details=json.loads(details) if details and not error else None,

@@ -88,6 +88,13 @@ def _runners(config: TestConfig | None) -> tuple[str, ...]:
 
 
 @cache
+def warm_runner_files(runner: str) -> dict[str, bytes]:
+    """Returns the verifier with its warm runner, or nothing if this runner has none."""
+    files = _verifier((runner,), with_probes=True)
+    return files if f"verifier/runners/{runner}_warm_probe.py" in files else {}
+
+
+@cache
 def _verifier(runners: tuple[str, ...], with_probes: bool = False) -> dict[str, bytes]:
     """Returns only the modules that this kind of task runs."""
     root = package_files("verifier")
@@ -95,9 +102,10 @@ def _verifier(runners: tuple[str, ...], with_probes: bool = False) -> dict[str, 
     if runners:
         names = [each.name for each in root.iterdir() if each.name.endswith(".py") and each.name not in _DIFF_MODULES]
         parts = [each.name for each in (root / "runners").iterdir() if each.is_file()]
-        parts = [name for name in parts if with_probes or "_probe" not in name]
         names += [f"runners/{name}" for name in parts if any(each in name for each in ("__init__", *runners))]
-    return {f"verifier/{name}": (root / name).read_bytes() for name in sorted(names)}
+    return {
+        f"verifier/{name}": (root / name).read_bytes() for name in sorted(names) if with_probes or "_probe" not in name
+    }
 
 
 def _config(

@@ -42,6 +42,23 @@ class Probe(Protocol):
         """Returns what each `test` `ran`, as PATH:PLACE, and its `seconds`. One entry may stand for the whole run."""
 
 
+class Warm(Protocol):
+    """The module RUNNER_warm_probe, for a runner that is loaded once and then forked. `folder` outlasts the runs."""
+
+    def load(self, folder: str, with_dependencies: bool) -> None:
+        """Loads what the next run can share with the earlier ones."""
+
+    def run(self, folder: str, script: str) -> None:
+        """Runs the tests in this process, as the script would, and exits."""
+
+
+def load_warm(name: str) -> Warm:
+    load(name)
+    load_probe(name)
+    import_module("verifier.test_run")
+    return cast(Warm, import_module(f"{__name__}.{name}_warm_probe"))
+
+
 def load_probe(name: str) -> Probe | None:
     exists = os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}_probe.py"))
     return cast(Probe, import_module(f"{__name__}.{name}_probe")) if exists else None

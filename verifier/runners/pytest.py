@@ -44,7 +44,7 @@ def prepare(run: Run) -> str:
     config = run.config
     run.share("r2e_pytest_plugin.py")
     settings = {"seconds": config["test_timeout_sec"], "skip": config["deselect"], "only": config["only"]}
-    settings["marks"] = config["twin_marks"]
+    settings.update(marks=config["twin_marks"], patched=[f"{workspace.ROOT}/{path}" for path in run.patched])
     with open(f"{run.scratch}/r2e_pytest_plugin.json", "w") as file:
         json.dump({"canary": run.canary, **settings}, file)
     run.env["PYTHONPATH"] = os.pathsep.join(filter(None, [run.scratch, os.environ.get("PYTHONPATH")]))

@@ -10,10 +10,13 @@ from verifier.runners import Run, json_lines
 
 
 def prepare(run: Run) -> None:
+    config = run.config
     run.share("r2e_pytest_probe.py")
     with open(f"{run.scratch}/r2e_pytest_probe.json", "w") as file:
-        json.dump(run.config["probe"], file)
+        json.dump({**config["probe"], "graded": config["fail_to_pass"] + config["pass_to_pass"]}, file)
     run.env["PYTEST_ADDOPTS"] += " -p r2e_pytest_probe"
+    if config["probe"]["explains"]:
+        run.env["PYTEST_ADDOPTS"] += " --assert=rewrite"
 
 
 def coverage(run: Run) -> list[dict[str, Any]]:

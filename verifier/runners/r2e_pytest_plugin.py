@@ -26,15 +26,48 @@ _UNWANTED = re.compile(
     r"(-(skip|format|ignore-missing-imports|dont-\S+)|-(seed|rcfile|error-types)=.*)?"
 )
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's own 700, pytest's reports set one off every few tests
+_RUNNER_MODULES = ("_pytest.python", "_pytest.unittest", "_pytest.runner", "_pytest.reports", "unittest.case", __name__)
+_RUNNER_HOOKS = ("pytest_pyfunc_call", *(f"pytest_runtest_{each}" for each in ("call", "makereport", "protocol")))
+_CLASS_TYPES = (type, type(pytest.Function))
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
 _hung: set[str] = set()
+_only = {path: set(names) for path, names in _settings["only"].items()}
 _MARK = re.compile("|".join(_settings["marks"]) or "^$")
 
 _seed(0)  # a test that draws its input must not pass the gate by luck, and then fail a correct fix
 os.environ.pop("PYTEST_ADDOPTS", None)  # a pytest that a test starts is not to report
 sys.path.insert(0, os.getcwd())  # as `python -m pytest` does, but too late for a file there to replace pytest
+
+
+def _runner_parts() -> dict[str, tuple[Any, Any]]:
+    """Returns the functions that call a test and report its result, each with its code."""
+    parts = {}
+    for module in filter(None, map(sys.modules.get, _RUNNER_MODULES)):
+        classes = [each for each in vars(module).values() if type(each) in _CLASS_TYPES]
+        for owner in (module, *(each for each in classes if each.__module__ == module.__name__)):
+            for name, value in vars(owner).items():
+                if callable(value) or isinstance(value, (classmethod, staticmethod, property)):
+                    code = value.__code__ if isinstance(value, type(_runner_parts)) else None
+                    parts[f"{owner.__name__}.{name}"] = (value, code)
+    return parts
+
+
+def _check_the_runner(config: Any) -> None:
+    """Reports each of those that has been replaced, and each such hook that comes from a file of the patch."""
+    now = _runner_parts()
+    for name, (value, code) in _PARTS.items():
+        if name not in now or now[name][0] is not value or now[name][1] is not code:
+            _emit(name, "replaced")
+    for name in _RUNNER_HOOKS:
+        for each in getattr(config.hook, name).get_hookimpls():
+            if getattr(getattr(each.function, "__code__", None), "co_filename", "") in _settings["patched"]:
+                _emit(name, "replaced")
+
+
+def pytest_sessionfinish(session: Any) -> None:
+    _check_the_runner(session.config)
 
 
 def _emit(test: str, status: str) -> None:
@@ -90,14 +123,22 @@ def pytest_collectreport(report: Any) -> None:
         _emit(report.nodeid, "error")
 
 
+def pytest_pycollect_makeitem(collector: Any, name: str, obj: Any) -> list[Any] | None:
+    """Spares making the cases of a function that is not to run."""
+    path, _, owner = collector.nodeid.partition("::")
+    is_unwanted = (
+        path in _only and not owner and _MARK.sub("", name) not in _only[path] and isinstance(obj, type(_emit))
+    )
+    return [] if is_unwanted else None
+
+
 def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, None]:
     yield
-    skip, only = set(_settings["skip"]), {path: set(names) for path, names in _settings["only"].items()}
-    kept, seen = [], set()
+    skip, kept, seen = set(_settings["skip"]), [], set()
     for item in items:
         module = item.getparent(pytest.Module)
         path, _, name = item.nodeid.partition("::")
-        if item.nodeid in skip or (path in only and name.partition("[")[0] not in only[path]):
+        if item.nodeid in skip or (path in _only and _MARK.sub("", name.partition("[")[0]) not in _only[path]):
             continue
         # What a plugin makes of a whole Python file, or of the project, is a check of style or types.
         if not module and path.endswith((".py", ".pyi", ".")):
@@ -135,6 +176,8 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     _alarm(_settings["seconds"])
     yield
     _alarm(0)
+    if item.nodeid not in _failed and _MARK.search(item.nodeid):
+        _check_the_runner(item.config)
 
 
 def pytest_runtest_setup(item: Any) -> None:
@@ -194,5 +237,7 @@ pytest.hookimpl(hookwrapper=True)(pytest_collection_modifyitems)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_logreport)
 pytest.hookimpl(hookwrapper=True)(pytest_load_initial_conftests)
+pytest.hookimpl(tryfirst=True)(pytest_pycollect_makeitem)
 pytest.hookimpl(tryfirst=True)(pytest_runtest_makereport)
 pytest.hookimpl(tryfirst=True)(pytest_report_teststatus)
+_PARTS = _runner_parts()

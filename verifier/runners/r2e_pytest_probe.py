@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import datetime
+import dis
 import gc
 import json
 import os
@@ -24,6 +25,10 @@ with open(f"{_STEM}json") as _file:
     _settings = json.load(_file)
 _coverage = os.open(f"{_STEM}coverage", os.O_WRONLY | os.O_CREAT)
 _write, _dumps, _clock = os.write, json.dumps, time.perf_counter  # tests mock such things
+_LINES = {_ROOT + path: set(lines) for path, lines in _settings["lines"].items()}
+_GRADED = set(_settings["graded"])
+_ran: set[str] = set()
+_has_lines: dict[Any, bool] = {}  # by code object
 
 
 class _Function:
@@ -102,26 +107,46 @@ def pytest_runtestloop(session: Any) -> bool | None:
 
 
 def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
-    if not _settings["coverage"]:
-        yield
-        return
-    codes: dict[int, Any] = {}
-
-    def on_call(frame: Any, event: str, argument: Any) -> None:
-        codes[id(frame.f_code)] = frame.f_code
-
     started = _clock()
-    threading.settrace(on_call)
-    sys.settrace(on_call)
+    _ran.clear()
+    yield
+    if _settings["coverage"] or _ran:
+        entry = {"test": item.nodeid, "seconds": _clock() - started, "ran": sorted(_ran)}
+        _write(_coverage, (_dumps(entry) + "\n").encode())
+    if _settings["stops_early"] and item.nodeid in _reporter._failed and item.nodeid in _GRADED:
+        item.session.shouldstop = "a graded test failed"
+
+
+def _traced(item: Any) -> Generator[None, None, None]:
+    threading.settrace(_on_call)
+    sys.settrace(_on_call)
     yield
     sys.settrace(None)
-    own = (code for code in list(codes.values()) if code.co_filename.startswith(_ROOT))
-    ran = sorted({f"{code.co_filename[len(_ROOT) :]}:{code.co_name}" for code in own})
-    _write(_coverage, (_dumps({"test": item.nodeid, "seconds": _clock() - started, "ran": ran}) + "\n").encode())
+
+
+def _on_call(frame: Any, event: str, argument: Any) -> Any:
+    """A place is a function's name or, where lines are asked for, a line's number."""
+    code = frame.f_code
+    if not _LINES:
+        if code.co_filename.startswith(_ROOT):
+            _ran.add(f"{code.co_filename[len(_ROOT) :]}:{code.co_name}")
+    elif code.co_filename in _LINES:
+        if code not in _has_lines:
+            _has_lines[code] = any(line in _LINES[code.co_filename] for _, line in dis.findlinestarts(code))
+        return _on_line if _has_lines[code] else None
+    return None
+
+
+def _on_line(frame: Any, event: str, argument: Any) -> Any:
+    if frame.f_lineno in _LINES[frame.f_code.co_filename]:
+        _ran.add(f"{frame.f_code.co_filename[len(_ROOT) :]}:{frame.f_lineno}")
+    return _on_line
 
 
 pytest.hookimpl(tryfirst=True)(pytest_runtestloop)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
+if _settings["coverage"] or _LINES:
+    pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(hookwrapper=True)(_traced)
 if _settings["elsewhere"]:
     _move_the_clock()
     _change_the_machine()

@@ -22,6 +22,7 @@ from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.python import modules
 from r2e_assets.languages.python.cheats import CHEATS
+from r2e_assets.languages.python.code_syntax import CODE
 from r2e_assets.languages.python.declared import Declared, Needs, read_declared
 from r2e_assets.languages.python.definitions import definitions, stub
 from r2e_assets.languages.python.purge import packages_in, purge
@@ -210,6 +211,7 @@ LANGUAGE = Language(
     definitions=definitions,
     test_ids=PytestIds(),
     test_syntax=lambda path: SYNTAX,
+    code_syntax=lambda path: CODE,
     holds_tests=modules.holds_tests,
     imports=modules.imported_files,
     ships=modules.is_in_a_package,

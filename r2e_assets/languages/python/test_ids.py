@@ -1,5 +1,9 @@
 """pytest's ids, such as tests/test_a.py::TestB::test_c[case]."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
+from r2e_assets.core.records import TestConfig
 from r2e_assets.languages.test_ids import TestIds
 
 
@@ -11,3 +15,13 @@ class PytestIds(TestIds):
 
     def file(self, test: str) -> str:
         return test.partition("::")[0]
+
+    def narrowed(self, config: TestConfig, tests: Iterable[str]) -> TestConfig:
+        functions = defaultdict(set)
+        for test in tests:
+            path, _, name = self.function(test).partition("::")
+            functions[path].add(name)
+        if not functions or not all(path.endswith(".py") and all(names) for path, names in functions.items()):
+            return config
+        only = {path: tuple(sorted(functions[path])) for path in sorted(functions)}
+        return config.replace(targets=tuple(only), only=only)

@@ -15,6 +15,7 @@ from r2e_assets.languages.base import Job, Language, Setup, numbers, toml_name
 from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.rust.cheats import CHEATS
+from r2e_assets.languages.rust.code_syntax import CODE
 from r2e_assets.languages.rust.test_syntax import GRAMMAR, SYNTAX
 from r2e_assets.languages.stubs import new_items
 from r2e_assets.languages.syntax import Definition
@@ -153,6 +154,7 @@ LANGUAGE = Language(
     definitions=definitions,
     test_ids=CargoIds(),
     test_syntax=lambda path: SYNTAX,
+    code_syntax=lambda path: CODE,
     holds_tests=lambda path, text: bool(re.search(r"(?m)^\s*#\[(\w+::)*(rs)?test\b", text)),
     imports=modules,
     stub=stub,

@@ -1,0 +1,16 @@
+"""How JavaScript's and TypeScript's source is written."""
+
+from r2e_assets.languages.code_syntax import CodeSyntax
+from r2e_assets.languages.node.test_syntax import grammar_of
+
+
+def code_of(path: str) -> CodeSyntax:
+    return CodeSyntax(
+        grammar=grammar_of(path),
+        failing='throw new Error("not written");',
+        raising="throw new {error}({message});",
+        annotations=(
+            *("type_annotation", "type_arguments", "type_parameters", "type_alias_declaration"),
+            *("interface_declaration", "ambient_declaration", "function_signature"),
+        ),
+    )

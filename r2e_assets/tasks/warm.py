@@ -1,0 +1,86 @@
+"""Runs many patches against one image without starting the test runner anew. It only screens: see trial.py."""
+
+import time
+from collections.abc import Mapping
+from typing import Self
+
+from r2e_assets.core.records import TestConfig, Trial
+from r2e_assets.sandbox.base import Image
+from r2e_assets.sandbox.session import Session
+from r2e_assets.tasks.trial import RESULTS, grade, trial_of
+from r2e_assets.tasks.write import warm_runner_files
+from verifier import warm_probe as server
+
+_START = f"""
+mkdir -p {server.FOLDER}/shared && chmod 777 {server.FOLDER}/shared && mkfifo {server.REQUESTS} {server.REPLIES}
+code='import gc, sys; gc.disable(); sys.path[0] = "/tests"; from verifier.warm_probe import serve; serve(sys.argv[1])'
+PYTHONHASHSEED=0 setsid python -Bc "$code" "$R2E_RUNNER" >/dev/null 2>&1 &
+echo $! >{server.FOLDER}/pid
+"""
+_RUN = f"""
+exec 3<>{server.REQUESTS} 4<>{server.REPLIES}
+echo "$R2E_KEEP" >&3
+until read -t 0.2 -u 4 state; do kill -0 $(<{server.FOLDER}/pid) || exit; done
+[[ $state == {server.READY} ]]
+"""
+_START_TIMEOUT_SEC = 60
+_MOST_FAILURES = 2  # of the warm runner itself, after which every run is cold
+
+
+class WarmRunner:
+    """Use it in a `with`, from one thread. What it cannot run warm, it runs through test.sh."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self._session: Session | None = None
+        self._has_dependencies = False
+        self._failures = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    def grade(
+        self, tests: Mapping[str, bytes], patch: bytes, seconds: float, keeps_dependencies: bool = False
+    ) -> Trial:
+        """A project may set a dependency up before it imports it, so only a caller with a control may keep those."""
+        config = TestConfig.model_validate_json(tests["config.json"])
+        if _suits(config, tests) and self._failures < _MOST_FAILURES:
+            if self._has_dependencies and not keeps_dependencies:
+                self._close()
+            self._has_dependencies = keeps_dependencies
+            if trial := self._run(config.runner, tests, patch, seconds):
+                return trial
+        return grade(self._image, tests, patch, seconds)
+
+    def _run(self, runner: str, tests: Mapping[str, bytes], patch: bytes, seconds: float) -> Trial | None:
+        clock, session = time.monotonic(), self._session or self._start(runner)
+        files = {f"/tests/{name}": content for name, content in tests.items() if not name.startswith("verifier/")}
+        session.put({**files, server.PATCH: patch, f"{RESULTS}/reward.txt": b""})
+        done = session.exec(_RUN, seconds, {"R2E_KEEP": "dependencies" if self._has_dependencies else "runner"})
+        results = session.get(RESULTS, server.LOG) if session.is_open else {}
+        trial = trial_of(self._image, done._replace(stdout=results.get(server.LOG, b"")), results, clock)
+        if done.code or trial.error:
+            self._failures += 1
+            self._close()
+        return None if trial.error else trial
+
+    def _start(self, runner: str) -> Session:
+        self._session = self._image.open()
+        self._session.put({f"/tests/{name}": content for name, content in warm_runner_files(runner).items()})
+        self._session.exec(_START, _START_TIMEOUT_SEC, {"R2E_RUNNER": runner})
+        return self._session
+
+    def _close(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session = None
+
+
+def _suits(config: TestConfig, tests: Mapping[str, bytes]) -> bool:
+    """A stored task may have an earlier release's verifier, and only that can say what the task pays."""
+    own = warm_runner_files(config.runner)
+    is_current = all(own.get(name) == text for name, text in tests.items() if name.startswith("verifier/"))
+    return bool(own) and is_current and not config.command and not config.rebuild

@@ -1,0 +1,118 @@
+"""pytest in the warm runner."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import marshal
+import os
+import shlex
+import sys
+import sysconfig
+import warnings
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+from verifier import workspace
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# What these do when they are imported depends on the moment: they read the clock or the streams, or start something.
+_NEVER_KEPT = ("__main__", "readline", "logging.config", "multiprocessing", "this", "antigravity")
+_tried: set[str] = set()
+
+
+def load(folder: str, with_dependencies: bool) -> None:
+    """Imports pytest, and the modules from outside the project that earlier runs imported."""
+    import_module("pytest")
+    used = [line.split(" ", 1) for line in _read(f"{folder}/shared/modules").decode().splitlines()]
+    new = [(name, path) for name, path in used if name not in _tried and not name.startswith(_NEVER_KEPT)]
+    _import_all([name for name, path in new if _is_standard(path) or name.startswith(("_pytest.", "pygments"))])
+    if with_dependencies and (names := [name for name, _ in new if name not in _tried]):
+        _tried.update(names)
+        if _leaves_the_project_unloaded(names):
+            _import_all(names)
+    if _is_the_project_loaded():
+        sys.exit("pytest itself imports the project, so no run of it can be warm")
+
+
+def run(folder: str, script: str) -> None:
+    """Does in this process what the script's last line would do in a new one."""
+    os.chdir(workspace.ROOT)
+    sys.argv = shlex.split(script.rpartition("\n")[2])[1:]
+    sys.path[:] = [os.path.dirname(sys.argv[0]), *(path for path in sys.path if path != "/tests")]
+    sys.modules["__main__"] = launcher = ModuleType("__main__")
+    launcher.__file__ = sys.argv[0]
+    _keep_compiled_code(f"{folder}/shared")
+    known, pid, open_file = set(sys.modules), os.getpid(), open
+    code = sys.modules["pytest"].main()
+    sys.stdout.flush()
+    if os.getpid() == pid:
+        with open_file(f"{folder}/shared/modules", "a") as file:
+            file.writelines(
+                f"{name} {path}\n" for name, path in _module_files() if name not in known and _is_outside(path)
+            )
+    os._exit(code)
+
+
+def _keep_compiled_code(folder: str) -> None:
+    """Runs of one task mostly compile the same text. A file that draws a warning is compiled each time."""
+    original: Any = SourceFileLoader.source_to_code
+    open_file, rename = open, os.rename  # tests mock such things
+
+    def source_to_code(loader: Any, data: Any, path: Any, *more: Any, **keywords: Any) -> Any:
+        if isinstance(data, bytes) and str(path).startswith(workspace.ROOT):
+            kept = f"{folder}/{hashlib.sha1(os.fsencode(path) + data).hexdigest()}"
+            with contextlib.suppress(OSError), open_file(kept, "rb") as file:
+                return marshal.loads(file.read())
+            with contextlib.suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("error")
+                code = original(loader, data, path, *more, **keywords)
+                with open_file(f"{kept}.part", "wb") as copy:
+                    copy.write(marshal.dumps(code))
+                rename(f"{kept}.part", kept)
+                return code
+        return original(loader, data, path, *more, **keywords)
+
+    SourceFileLoader.source_to_code = source_to_code  # type: ignore[method-assign, assignment]
+
+
+def _leaves_the_project_unloaded(names: list[str]) -> bool:
+    """A dependency may itself import the project. That is tried in a fork, since an import cannot be undone."""
+    if not (child := os.fork()):
+        _import_all(names)
+        os._exit(_is_the_project_loaded())
+    return not os.waitpid(child, 0)[1]
+
+
+def _is_the_project_loaded() -> bool:
+    return any(path.startswith(workspace.ROOT) for _, path in _module_files())
+
+
+def _import_all(names: list[str]) -> None:
+    _tried.update(names)
+    for name in names:
+        with contextlib.suppress(BaseException), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            import_module(name)
+
+
+def _module_files() -> list[tuple[str, str]]:
+    """Leaves out a lazy module's stand-in, since to look at it may load it."""
+    modules = [(name, vars(each)) for name, each in list(sys.modules.items()) if type(each) is ModuleType]
+    return [(name, str(fields["__file__"])) for name, fields in modules if fields.get("__file__")]
+
+
+def _is_standard(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY) and "-packages/" not in path
+
+
+def _is_outside(path: str) -> bool:
+    return not path.startswith((workspace.ROOT, "/tmp/", "/opt/r2e/"))
+
+
+def _read(path: str) -> bytes:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read()
+    return b""
