@@ -4,7 +4,18 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("versus", "scaling", "commands", "scoring", "warehouse", "growth", "rollouts", "agreement", "forging")
+SUITES = (
+    "versus",
+    "scaling",
+    "commands",
+    "scoring",
+    "warehouse",
+    "growth",
+    "rollouts",
+    "agreement",
+    "forging",
+    "fairness",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints one line for each figure.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
@@ -16,6 +27,7 @@ parser.add_argument("--limit", type=int, default=600, help="items examined; `sca
 parser.add_argument("--pipeline", nargs="+", default=["pr_diff", "commit_runtime"], help="for `scaling`")
 parser.add_argument("--library", type=Path, help="for `growth`: a clone that gives 100 equivalence_tests tasks")
 parser.add_argument("--sandbox", nargs="+", default=["bubblewrap", "docker"], help="for `versus`")
+parser.add_argument("--swe-bench", type=Path, help="for `fairness`: see benchmarks/fairness.py")
 args = parser.parse_args()
 args.repo = args.repo.resolve()
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "GITHUB_", "GH_", "R2E_"))]:

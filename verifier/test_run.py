@@ -50,7 +50,7 @@ def grade(config: dict[str, Any], launch: Launch | None = None) -> tuple[dict[st
     details, outcomes = _judged(run, runner, done, results, rewritten + replaced)
     if rewritten or replaced:
         details["rewritten"] = rewritten + replaced
-    if probe and (config["probe"]["coverage"] or config["probe"]["lines"]):
+    if probe and any(config["probe"][each] for each in ("coverage", "lines", "records_values")):
         details["coverage"] = probe.coverage(run)
     return details, outcomes
 

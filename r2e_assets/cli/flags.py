@@ -20,6 +20,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def share(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or float(text) > 1:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.8")
+    return float(text)
+
+
 def amount(text: str) -> float:
     if not text.lstrip("$").replace(".", "", 1).isdecimal():
         raise ArgumentTypeError(f"{text!r} is not an amount, such as 2.50")

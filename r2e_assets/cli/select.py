@@ -24,6 +24,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="only tasks whose oracle is command_resolved, with some P2P"
     )
+    parser.add_argument(
+        "--min-strength",
+        type=flags.share,
+        metavar="0..1",
+        help="only tasks whose tests catch this share of wrong fixes",
+    )
     parser.add_argument("--where", default="", metavar="SQL", help="a condition on the `tasks` view")
 
 
@@ -32,7 +38,7 @@ def run(args: Namespace) -> int:
     from r2e_assets.storage import open_home
 
     home = open_home()
-    chosen = choose(home, args.total, args.per_repo, args.difficulty, args.strict, args.where)
+    chosen = choose(home, args.total, args.per_repo, args.difficulty, args.strict, args.where, args.min_strength)
     if not chosen:
         raise UserError("no verified task meets these conditions")
     hold_only(home, args.out, {row["task_id"]: row["content_hash"] for row in chosen})

@@ -29,7 +29,12 @@ class DatedOptions(Options):
         return (self.since or date.min) <= item.date.date() <= (self.until or date.max)
 
 
-class GradedOptions(DatedOptions):
+class StrengthOptions(Record):
+    strength: bool = Field(default=True, description="Grade wrong fixes, and drop a task that a constant passes.")
+    max_variants: int = Field(default=10, ge=1, description="The most wrong fixes that are graded for a task.")
+
+
+class GradedOptions(DatedOptions, StrengthOptions):
     max_source_files: int = Field(default=20, ge=1, description="A change to more source files is skipped.")
     p2p: Literal["covering", "touched", "full"] = Field(
         default="covering", description="Which tests guard against regressions."

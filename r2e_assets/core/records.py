@@ -137,7 +137,8 @@ class Probe(Record):
     elsewhere: bool = False  # the tests see another date, host name and number of processors
     coverage: bool = False
     lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # by path: the coverage is of these lines alone
-    stops_early: bool = False  # the run ends at the first graded test that fails
+    stops_early: bool = False  # the run ends at the first graded test that fails, or decoy that passes
+    records_values: bool = False  # the tests may call the recorder of languages/reproducing.py
     explains: bool = False  # a failed assertion shows its values
 
 

@@ -71,6 +71,32 @@ class Proof(Record):
     fingerprint: str = ""  # for items that can be seen to be duplicates only once they are proved
 
 
+class Survivor(Record):
+    """A wrong fix that scores 1."""
+
+    operator: str
+    path: str
+    line: int  # of the file with the gold patch
+    diff: str  # from the gold patch's lines to its own
+
+
+class Strength(Record):
+    variants: int  # the wrong fixes that were graded
+    survivors: tuple[Survivor, ...] = ()
+
+    @property
+    def value(self) -> float:
+        return round(1 - len(self.survivors) / self.variants, 6)
+
+
+class Symptom(Record):
+    """What goes wrong without the fix, as it was seen. With `code` it is a reproduction, which passes with the fix."""
+
+    now: str
+    code: str = ""
+    path: str = ""  # where the code is to be saved
+
+
 class TestedProof(Proof):
     """The proof of a change that tests grade."""
 
@@ -79,6 +105,8 @@ class TestedProof(Proof):
     language: str
     tests: TestConfig
     unstable: dict[str, str] = Field(default_factory=dict)  # from a test's id to why it is left out
+    strength: Strength | None = None
+    symptom: Symptom | None = None
 
 
 class WrittenProof(TestedProof):

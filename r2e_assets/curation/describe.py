@@ -1,19 +1,27 @@
 """Writes the problem statement of a change from history."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from r2e_assets.context import Context
 from r2e_assets.core.records import Instruction
 from r2e_assets.core.stage_records import HistoryItem, TestedProof
 from r2e_assets.curation.chores import chore
-from r2e_assets.curation.instruction import changelog_entry, compose
+from r2e_assets.curation.demands import Demands
+from r2e_assets.curation.graded_code import GradedCode
+from r2e_assets.curation.instruction import MIN_TITLE_WORDS, changelog_entry, compose, with_sections
 from r2e_assets.curation.interface import interface_section
+from r2e_assets.curation.method import Method
 from r2e_assets.curation.paths import classify, is_changelog
+from r2e_assets.curation.sections import demands_section, symptom_section
+from r2e_assets.curation.snapshots import check_no_snapshot
+from r2e_assets.evidence.change_files import ChangeFiles
 from r2e_assets.evidence.fail_to_pass import written_lines
 from r2e_assets.evidence.real_changes import code_paths, inline_changes, test_paths
+from r2e_assets.evidence.test_files import TestFile
 from r2e_assets.languages import LANGUAGES
 from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
@@ -21,17 +29,18 @@ from verifier.patch import Patch
 
 _MAX_MESSAGES = 20
 _MIN_ISSUE_WORDS = 10
+_WORDS_WITH_AN_EXAMPLE = 60  # prose of this length that has its own code is not thin
+_TELLS_THE_SOLUTION = {"changelog": 1, "commit_message": 2, "pr_commits": 2}  # the more, the higher
 _TEST_NAME = re.compile(r"test_\w|[tT]est[A-Z]|\w+Tests?$")
 
 
 def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof) -> Instruction:
-    """Adds an Interface section, and hides the names of the hidden tests."""
+    """Hides the method and the hidden tests' names. Adds the symptom, the interface and what the tests demand."""
     patch, code = Patch(context.mirror.diff(item.base, item.head)), code_paths(context, item)
-    language = LANGUAGES[proof.language]
-    before, after = (
-        {path: _definitions(language.name, path, text) for path, text in context.tree(commit).texts(code).items()}
-        for commit in (item.base, item.head)
-    )
+    language, files = LANGUAGES[proof.language], ChangeFiles(context, item, proof.change)
+    hidden = {path: text.decode(errors="replace") for path, text in proof.change.hidden.items()}
+    old_hidden = files.base.texts(hidden)
+    graded = _graded_code(files, proof, hidden, old_hidden)
     new_tests = "\n".join(
         [
             *added_lines(patch, test_paths(context, item)),
@@ -40,7 +49,31 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
         ]
     )
     names = test_names(language.test_ids, proof.tests.fail_to_pass, new_tests)
-    return describe(context, item, patch, code, names, interface_section(before, after, new_tests))
+    prose = describe(
+        context, item, patch, code, names, Method(files.edited, graded.text or new_tests, judges_wording=True)
+    )
+    before, after = (
+        {path: _definitions(language.name, path, text) for path, text in tree.texts(code).items()}
+        for tree in (files.base, files.head)
+    )
+    sections = [interface_section(before, after, graded)]
+    if proof.symptom and ("```" not in prose.text or len(prose.text.split()) < _WORDS_WITH_AN_EXAMPLE):
+        sections.insert(0, symptom_section(proof.symptom, files.base.sizes))
+    stated = "\n".join([prose.text, *sections])
+    check_no_snapshot(graded.tests, hidden, old_hidden, stated)
+    demands = Demands(graded, files.edited, partial(context.mirror.words_in, item.base)).unstated_in(stated)
+    least = math.inf if language.reproducing else MIN_TITLE_WORDS  # a title does not show the wrong behaviour
+    return with_sections(prose, *sections, demands_section(demands), least_title_words=least)
+
+
+def _graded_code(files: ChangeFiles, proof: TestedProof, new: dict[str, str], old: dict[str, str]) -> GradedCode:
+    language = LANGUAGES[proof.language]
+    parsed = [
+        TestFile.of(path, text.encode(), old.get(path, ""), language.test_syntax(path))
+        for path, text in new.items()
+        if language.test_syntax and path.endswith(language.suffixes)
+    ]
+    return GradedCode(files.declared(proof.tests, proof.tests.fail_to_pass), parsed)
 
 
 @lru_cache(maxsize=64)  # one change's result is often the next one's base
@@ -60,8 +93,8 @@ def describe(
     item: HistoryItem,
     patch: Patch,
     secret_paths: Collection[str],
-    secret_names: Collection[str] = (),
-    interface: str = "",
+    secret_names: Collection[str],
+    method: Method,
 ) -> Instruction:
     """Puts the best texts together. No line that the change adds to `secret_paths` is quoted."""
     texts = {**item.texts, "commit_message": item.body}
@@ -76,7 +109,8 @@ def describe(
     known = "\n".join(context.tree(item.base).texts(secret_paths).values())
     old = set(map(str.strip, known.split("\n")))
     new = [line for line in added_lines(patch, secret_paths) if line.strip() not in old]
-    return compose(title, texts, new, secret_names, interface)
+    best_first = dict(sorted(texts.items(), key=lambda pair: _TELLS_THE_SOLUTION.get(pair[0], 0)))
+    return compose(title, best_first, new, secret_names, method)
 
 
 def _messages_about_code(context: Context[Any], item: HistoryItem) -> str:

@@ -7,11 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Instruction
 from r2e_assets.curation.leaks import strip_leaks
+from r2e_assets.curation.method import Method
+from r2e_assets.curation.prose import by_sentence, without_credits
 
 MIN_TITLE_WORDS = 5
 MAX_CHARS = 12_000
+UNTITLED = "# Give the code the behaviour that is shown below"
 _MIN_CODE_CHARS = 16  # a shorter line, such as `return None`, gives nothing away
-_ENOUGH_WORDS = 40  # a text this long needs no help from the next best
+_ENOUGH_WORDS = 30  # a text this long needs no help from the next best
 
 # What a PR's later commits say about the PR, not about the problem.
 _NOISE = re.compile(
@@ -30,15 +33,13 @@ def compose(
     texts: Mapping[str, str],
     fix_lines: Collection[str],
     test_names: Collection[str] = (),
-    interface: str = "",
+    method: Method | None = None,
 ) -> Instruction:
     """Joins the texts under the title. `texts` is by source, best first. Only the fix has the `fix_lines`."""
     cleaned = strip_leaks(title, "")
     found = Counter(cleaned.found)
-    secrets = _Secrets(fix_lines, test_names, found)
-    title = secrets.hide_names(cleaned.title)
-    if secrets.quotes_fix(title):
-        title = ""
+    secrets = _Secrets(fix_lines, test_names, method, found)
+    title = secrets.hide_in_title(cleaned.title)
     parts: dict[str, str] = {}
     seen = [_words(title)]
     for source, text in texts.items():
@@ -55,10 +56,15 @@ def compose(
         if body.count("```") % 2:
             body += "\n```"
         body += "\n\n[The rest of the description is left out.]"
-    if not body and not interface and len(title.split()) < MIN_TITLE_WORDS:
-        raise Skip("instruction_too_thin", title)
-    text = "\n\n".join(filter(None, [f"# {title}" if title else "", body, interface]))
+    text = "\n\n".join(filter(None, [f"# {title}" if title else "", body]))
     return Instruction(text=text, source="+".join(parts) or "title", stripped=dict(+found))
+
+
+def with_sections(prose: Instruction, *sections: str, least_title_words: float = MIN_TITLE_WORDS) -> Instruction:
+    """Raises Skip if there is only a title, and that is too short."""
+    if prose.source == "title" and not any(sections) and len(prose.text.split()[1:]) < least_title_words:
+        raise Skip("instruction_too_thin", prose.text.removeprefix("# "))
+    return prose.replace(text="\n\n".join(filter(None, [prose.text or UNTITLED, *sections])))
 
 
 def changelog_entry(added: Iterable[str]) -> str:
@@ -74,29 +80,43 @@ def changelog_entry(added: Iterable[str]) -> str:
 
 
 class _Secrets:
-    def __init__(self, fix_lines: Collection[str], test_names: Collection[str], found: Counter[str]) -> None:
+    def __init__(
+        self, fix_lines: Collection[str], test_names: Collection[str], method: Method | None, found: Counter[str]
+    ) -> None:
         self._code = {squeezed for line in fix_lines if len(squeezed := "".join(line.split())) >= _MIN_CODE_CHARS}
-        self._names = set(test_names)
-        self._found = found
+        self._names, self._method, self._found = set(test_names), method, found
 
-    def quotes_fix(self, line: str) -> bool:
-        squeezed = "".join(line.split())
-        return len(squeezed) >= _MIN_CODE_CHARS and any(code in squeezed for code in self._code)
-
-    def hide_names(self, line: str) -> str:
-        return re.sub(r"`*+(\w++)`*+", lambda word: "a test" if word[1] in self._names else word[0], line)
+    def hide_in_title(self, title: str) -> str:
+        """Where the diff is graded, the title is what is asked for, even if that is a way of doing something."""
+        title = re.sub(r"`*+(\w++)`*+", lambda word: "a test" if word[1] in self._names else word[0], title)
+        if self._quotes_fix(title):
+            return ""
+        return self._sentence(title) if self._method and self._method.judges_wording else without_credits(title)
 
     def hide(self, text: str) -> str:
-        """Drops each line that quotes the fix or names a hidden test, and a whole code block if it has one."""
-        kept = []
-        for block in re.findall(r"(?ms)^ *```.*?(?:^ *```[^\n]*|\Z)|^[^\n]*", text):
-            if self.quotes_fix(block):
-                self._found["fix"] += 1
-            elif self._names.intersection(re.findall(r"\w+", block)):
-                self._found["test_name"] += 1
-            else:
-                kept.append(block)
-        return "\n".join(kept)
+        """Drops each sentence and block of code that quotes the fix, tells its method or names a hidden test."""
+        return by_sentence(text, self._sentence, self._may_stay)
+
+    def _sentence(self, sentence: str) -> str:
+        if not self._may_stay(sentence):
+            return ""
+        anonymous = without_credits(sentence)
+        kept = self._method.without(anonymous) if self._method else anonymous
+        self._found.update(credit=anonymous != sentence, method=kept != anonymous)
+        return kept
+
+    def _may_stay(self, text: str) -> bool:
+        if self._quotes_fix(text):
+            self._found["fix"] += 1
+        elif self._names.intersection(re.findall(r"\w+", text)):
+            self._found["test_name"] += 1
+        else:
+            return True
+        return False
+
+    def _quotes_fix(self, text: str) -> bool:
+        squeezed = "".join(text.split())
+        return len(squeezed) >= _MIN_CODE_CHARS and any(code in squeezed for code in self._code)
 
 
 def _new_paragraphs(text: str, seen: list[set[str]]) -> Iterable[str]:

@@ -12,12 +12,12 @@ from r2e_assets.core.records import Instruction, Record
 from r2e_assets.core.stage_records import HistoryItem, Proof, TestedProof
 from r2e_assets.curation.describe import added_lines
 from r2e_assets.curation.paths import is_changelog
+from r2e_assets.curation.sections import split_sections
 from r2e_assets.languages import is_test
 from verifier.patch import Patch
 from verifier.paths import is_docs
 
 MIN_WORDS = 20
-INTERFACE = "\n\n## Interface\n"
 _GIVEAWAYS = ("fix", "diff", "test_name")
 _NAME = re.compile(r"\b(?:[A-Za-z_]\w*_\w+|[A-Za-z][a-z]+[A-Z]\w+)")  # one that prose would not hold by chance
 
@@ -42,7 +42,7 @@ def rewriting[ProofT: Proof](instruct: Instruct[ProofT]) -> Instruct[ProofT]:
             original = instruct(context, item, proof)
         except Skip:
             return _rewritten(instruct, context, item, proof, item.title)
-        prose = original.text.partition(INTERFACE)[0]
+        prose = split_sections(original.text)[0]
         if len(prose.split()) >= MIN_WORDS and not _giveaways(context, item, original):
             return original
         try:
@@ -86,7 +86,7 @@ def _rewritten[ProofT: Proof](
 
 def _giveaways(context: Context[Any], item: HistoryItem, instruction: Instruction) -> list[str]:
     """Returns the signs that a text tells the solution: what was stripped, and names that only the fix has."""
-    prose, _, interface = instruction.text.partition(INTERFACE)
+    prose, interface = split_sections(instruction.text)
     code = [path for path in item.paths if not is_test(path) and not is_docs(path)]
     patch = Patch(context.mirror.diff(item.base, item.head))
     needed = added_lines(patch, set(item.paths) - set(code))

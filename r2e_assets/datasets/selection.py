@@ -17,6 +17,7 @@ _CHOICE = """
 WITH eligible AS (
     SELECT * FROM tasks
     WHERE status = 'verified' AND ($difficulty = [] OR list_contains($difficulty, difficulty))
+        AND ($min_strength IS NULL OR strength >= $min_strength)
         AND (is_strict OR NOT $strict) AND content_hash IN (SELECT unnest($stored::JSON::VARCHAR[])) AND ({condition}
         )
     QUALIFY row_number() OVER (PARTITION BY task_id ORDER BY is_latest DESC, built_at DESC) = 1
@@ -30,7 +31,13 @@ LIMIT $total
 
 
 def choose(
-    home: Home, total: int | None, per_repo: int | None, difficulty: Sequence[str], strict: bool, condition: str
+    home: Home,
+    total: int | None,
+    per_repo: int | None,
+    difficulty: Sequence[str],
+    strict: bool,
+    condition: str,
+    min_strength: float | None = None,
 ) -> list[dict[str, Any]]:
     """Returns the chosen revisions. `condition` is SQL over the `tasks` view."""
     # A task that was only run or ingested has a row too, but its files are not here.
@@ -39,9 +46,10 @@ def choose(
         for standing in read_ledger(home).revisions.values()
         if standing.may_be_published and home.task(standing.task_id, standing.content_hash).exists()
     ]
-    values = {"total": total, "per_repo": per_repo, "difficulty": list(difficulty), "strict": strict}
+    values: dict[str, Any] = {"total": total, "per_repo": per_repo, "difficulty": list(difficulty), "strict": strict}
+    values |= {"min_strength": min_strength, "stored": json.dumps(stored)}
     with views.connect(home) as warehouse:
-        return warehouse.query(_CHOICE.format(condition=condition or "true"), {**values, "stored": json.dumps(stored)})
+        return warehouse.query(_CHOICE.format(condition=condition or "true"), values)
 
 
 def hold_only(home: Home, folder: Path, chosen: Mapping[str, str]) -> None:

@@ -18,13 +18,15 @@ from r2e_assets.core.stage_records import Label
 from r2e_assets.evidence.outcomes import TestRun, only_trusted
 from r2e_assets.sandbox.base import Image
 from r2e_assets.sandbox.environment import Environment
+from r2e_assets.tasks import earlier_nop
 from r2e_assets.tasks.identity import harbor_digest
-from r2e_assets.tasks.trial import LOG_CHARS
+from r2e_assets.tasks.trial import LOG_CHARS, grade
 from r2e_assets.tasks.warm import WarmRunner
 from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files
 from r2e_assets.warehouse.rows import test_run_row
 from r2e_assets.warehouse.tables import TEST_RUNS
 
+AS_THE_NOP = "unchanged"  # a run of this phase is cold, so that the gate can take it for the no-op trial
 _PROBE_RESULT = "/logs/result"
 
 
@@ -63,7 +65,7 @@ class Bench:
         inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest(), self.keeps_dependencies)
         self._repeats[item.key + inputs] += 1
         path = self._cache_path(inputs, self._repeats[item.key + inputs])
-        cached = cache.load(path, _CachedRun) or self._run(tests, patch, config.timeout_sec + GRADING_ALLOWANCE_SEC)
+        cached = cache.load(path, _CachedRun) or self._run(phase, tests, patch, config.timeout_sec)
         task_id = self.context.task_id(item)
         if task_id not in cached.recorded_for:
             version = self.environment.dependencies_key[:12]
@@ -88,8 +90,12 @@ class Bench:
         if "_image" in vars(self):
             self.context.sandbox.keep(self.environment)
 
-    def _run(self, tests: Mapping[str, bytes], patch: bytes, seconds: int) -> _CachedRun:
-        trial = self._runner.grade(tests, patch, seconds, self.keeps_dependencies)
+    def _run(self, phase: str, tests: Mapping[str, bytes], patch: bytes, seconds: int) -> _CachedRun:
+        if phase == AS_THE_NOP:
+            trial = grade(self._image, tests, patch, seconds + GRADING_ALLOWANCE_SEC)
+            earlier_nop.remember(self.context.sandbox, self.environment, tests, trial)
+        else:
+            trial = self._runner.grade(tests, patch, seconds + GRADING_ALLOWANCE_SEC, self.keeps_dependencies)
         if trial.details is None:
             raise Fault(trial.error)
         facts = {name: trial.details[name] for name in ("exit_code", "rewritten", "coverage") if name in trial.details}

@@ -1,22 +1,21 @@
 """Gives a task its decoys: twins of its fail-to-pass tests that are seen to fail with the gold patch."""
 
-import posixpath
 import random
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from r2e_assets.core.files import digest
 from r2e_assets.core.records import Splice, TestConfig
+from r2e_assets.evidence.change_files import declaring
 from r2e_assets.evidence.outcomes import Outcomes, TestRun
-from r2e_assets.evidence.runs import Runs, declaring
-from r2e_assets.evidence.twins import METHODS, Copies, TestFile, Writer
+from r2e_assets.evidence.runs import Runs
+from r2e_assets.evidence.twins import METHODS, Copies, Writer
 from r2e_assets.evidence.wrong_values import WrongValues
-from r2e_assets.languages import language_of, narrowed
+from r2e_assets.languages import narrowed
 from r2e_assets.languages.pins import pins_of
 from r2e_assets.languages.syntax import text_of
-from r2e_assets.languages.test_syntax import Declared
 from verifier.test_reward import FAILURES, PASSED
 
 _COPIES = ((40, 12), (150, 6))  # by the most fail-to-pass tests
@@ -153,15 +152,7 @@ def _splices(plans: list[_Plan]) -> dict[str, tuple[Splice, ...]]:
 
 
 def _plans(runs: Runs, config: TestConfig, log: str) -> Iterator[_Plan]:
-    syntax_of = language_of(config.runner).test_syntax
-    texts = runs.test_texts(config, config.fail_to_pass) if syntax_of else {}
-    old = runs.base.texts(texts)
-    files = [
-        TestFile(path, text, syntax_of(path), _new_lines(text, old.get(path, "")), _lines_named(path, log))
-        for path, text in texts.items()
-        if syntax_of
-    ]
-    chosen = _tests_to_copy(files, config.fail_to_pass)
+    chosen = [(test.file.with_failures(log), test.declared) for test in runs.declared(config, config.fail_to_pass)]
     taken = {text_of(pin.slots[0].node).strip("\"'") for file, test in chosen for pin in pins_of(test, file.syntax)}
     # The patch's code cannot know the gold patch, so it cannot repeat these draws.
     rng = random.Random(digest(runs.change.gold.hex(), config.fail_to_pass))
@@ -169,35 +160,3 @@ def _plans(runs: Runs, config: TestConfig, log: str) -> Iterator[_Plan]:
         strings = " ".join(re.findall(r"""["'`]([^"'`\n]*)["'`]""", file.text.decode()))
         words = sorted(set(re.findall(r"(?<!\\)\b[A-Za-z]+\b", strings)))
         yield _Plan(Writer(file, test, WrongValues(rng, runs.added_words, words, taken)))
-
-
-def _tests_to_copy(files: list[TestFile], fail_to_pass: Collection[str]) -> list[tuple[TestFile, Declared]]:
-    """Where a name is made at run time, the tests on new lines stand for it. Of nested tests the inner one is taken."""
-    declared = {file.path: file.syntax.tests_in(file.text) for file in files}
-    named = {test: _declarations(test, declared) for test in fail_to_pass}
-    wanted = {each for found in named.values() for each in found}
-    chosen = []
-    for file in files:
-        own = [
-            test for test in declared[file.path] if test in wanted or (not all(named.values()) and _is_new(test, file))
-        ]
-        chosen += [(file, test) for test in own if not any(test.start < each.start < test.end for each in own)]
-    return chosen
-
-
-def _declarations(test: str, declared: Mapping[str, list[Declared]]) -> list[Declared]:
-    return [found for path, tests in declared.items() if (found := declaring(test, path, tests))]
-
-
-def _is_new(test: Declared, file: TestFile) -> bool:
-    return any(test.node.start_point.row <= row <= test.node.end_point.row for row in file.new_lines)
-
-
-def _new_lines(text: bytes, old: str) -> set[int]:
-    known = set(map(str.strip, old.split("\n")))
-    return {row for row, line in enumerate(text.decode().split("\n")) if line.strip() not in known}
-
-
-def _lines_named(path: str, log: str) -> set[int]:
-    numbers = re.findall(rf"""{re.escape(posixpath.basename(path))}(?::|", line )(\d+)""", log)
-    return {int(number) - 1 for number in numbers}

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from r2e_assets.core.errors import Inconclusive, Skip
 from r2e_assets.core.records import Probe, TestConfig
@@ -23,6 +24,12 @@ from verifier.test_reward import FAILURES, PASSED
 _NO_EVIDENCE = "no_fail_to_pass"
 
 
+class Found(NamedTuple):
+    before: TestRun  # of the touched files, without the fix
+    after: TestRun  # and with it
+    widest: TestRun  # of every graded test, with the fix
+
+
 @dataclass
 class Search:
     runs: Runs
@@ -30,8 +37,8 @@ class Search:
     config: TestConfig  # it gains what is found, step by step
     left_out: dict[str, str] = field(default_factory=dict)  # from a test's id to the reason
 
-    def run(self, guard_budget_sec: int = 0) -> None:
-        """With no budget, the regression guard stays within the settings' targets."""
+    def run(self, guard_budget_sec: int, lines: dict[str, tuple[int, ...]]) -> Found:
+        """With no budget, the regression guard stays within the settings' targets. `lines` are to be traced."""
         self.config, before = self.runs.settled("before", self.config)
         self._check_something_fails(before)
         self.config, after = self.runs.with_the_fix(self.config)
@@ -43,13 +50,15 @@ class Search:
         self._check_nothing_is_broken(before, after)
         self._choose_graded(before, after)
         if not language_of(self.config.runner).test_syntax:
-            return  # nothing is known of the tests but their outcomes
+            return Found(before, after, after)  # nothing is known of the tests but their outcomes
         self.config = with_decoys(self.runs, self.config, before, after)
-        if guard_budget_sec and self.config.targets and self._has_other_tests():
-            self.config, unstable = Guard(self.runs, self.config, after, guard_budget_sec).widened()
-            self.left_out |= unstable
-            guards = set(self.config.pass_to_pass)
-            self.config = self.config.replace(pass_to_pass=tuple(sorted(guards - self._leave_out_unfair(guards))))
+        if not (guard_budget_sec and self.config.targets and self._has_other_tests()):
+            return Found(before, after, after)
+        self.config, unstable, widest = Guard(self.runs, self.config, after, guard_budget_sec, lines).widened()
+        self.left_out |= unstable
+        guards = set(self.config.pass_to_pass)
+        self.config = self.config.replace(pass_to_pass=tuple(sorted(guards - self._leave_out_unfair(guards))))
+        return Found(before, after, widest)
 
     @property
     def _ids(self) -> TestIds:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from r2e_assets.core import cache
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.files import digest
 from r2e_assets.core.records import Probe, TestConfig
 from r2e_assets.evidence import coverage, outcomes
+from r2e_assets.evidence.bench import AS_THE_NOP
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.languages import ids_of
@@ -18,26 +20,33 @@ from verifier.test_reward import PASSED
 _REPEATS = 3  # a test with a race can follow the fix by chance, once or twice
 
 
+class Widened(NamedTuple):
+    config: TestConfig
+    left_out: dict[str, str]  # from a test's id to the reason
+    after: TestRun  # of all its tests, with the fix
+
+
 @dataclass(frozen=True)
 class Guard:
     runs: Runs
     config: TestConfig  # with the graded tests of the touched files
     touched: TestRun  # of those files, with the fix
     budget_sec: int
+    lines: dict[str, tuple[int, ...]]  # the run with the fix is to tell which tests reach these
 
-    def widened(self) -> tuple[TestConfig, dict[str, str]]:
-        """Returns the settings with the widest guard that fits, and the tests that were left out of it."""
+    def widened(self) -> Widened:
+        """Returns the widest guard that fits."""
         graded = (*self.config.fail_to_pass, *self.config.pass_to_pass)
         for candidate, seconds in self._candidates():
             capped = candidate.replace(
-                timeout_sec=math.ceil(self.touched.seconds + seconds), probe=Probe(elsewhere=True)
+                timeout_sec=math.ceil(self.touched.seconds + seconds), probe=Probe(elsewhere=True, lines=self.lines)
             )
             wide, after = self.runs.with_the_fix(capped)
             if after.was_stopped and not candidate.targets:
                 cache.store(self._too_slow_mark, True)
             if not after.was_stopped and all(after.outcomes.get(test) == PASSED for test in graded):
                 return self._with_guards(wide.replace(timeout_sec=candidate.timeout_sec, probe=None), after)
-        return self.config, {}
+        return Widened(self.config, {}, self.touched)
 
     def _candidates(self) -> Iterator[tuple[TestConfig, float]]:
         """Yields settings with the time that they may take. The map's times are estimates, so they get more."""
@@ -52,16 +61,21 @@ class Guard:
                 only = {file: names for file, names in only.items() if all(names)}
                 yield self.config.replace(targets=(*self.config.targets, *files), only=only), 1.5 * self.budget_sec
 
-    def _with_guards(self, wide: TestConfig, after: TestRun) -> tuple[TestConfig, dict[str, str]]:
+    def _with_guards(self, wide: TestConfig, after: TestRun) -> Widened:
         """A guard passes on the base here and now, and with the fix on another day and machine."""
         ids, known = ids_of(wide.runner), {*self.touched.outcomes, *self.config.deselect}
-        passed_before = set(with_outcome(self.runs.baseline(wide).outcomes, PASSED)) - known
+        wide, unchanged = self.runs.settled(AS_THE_NOP, wide)
+        passed_before = set(with_outcome(unchanged.outcomes, PASSED)) - known
+        if not passed_before.issuperset(set(with_outcome(after.outcomes, PASSED)) - known):
+            # Without the fix, the hidden tests may keep others from loading.
+            passed_before = set(with_outcome(self.runs.baseline(wide).outcomes, PASSED)) - known
         unstable = dict.fromkeys(set(wide.deselect) - known, "breaks the tests after it")
         if suspects := outcomes.broken(passed_before, after.outcomes):
             unstable |= self._unless_the_fix_broke_them(wide, suspects)
         guards = passed_before.intersection(with_outcome(after.outcomes, PASSED))
         guards -= set(outcomes.cases_of(unstable, guards, ids))
-        return wide.replace(pass_to_pass=tuple(sorted({*wide.pass_to_pass, *guards}))), dict(sorted(unstable.items()))
+        config = wide.replace(pass_to_pass=tuple(sorted({*wide.pass_to_pass, *guards})))
+        return Widened(config, dict(sorted(unstable.items())), after)
 
     def _unless_the_fix_broke_them(self, wide: TestConfig, suspects: list[str]) -> dict[str, str]:
         """Returns them as flaky, or raises Skip."""

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
 
+from pydantic import Field
+
 from r2e_assets.core.records import Record, TestConfig
 from r2e_assets.languages import PATHS, ids_of
 from r2e_assets.languages.test_ids import TestIds
@@ -22,6 +24,7 @@ class Covered(Record):
     test: str = ""
     seconds: float = 0
     ran: tuple[str, ...] = ()
+    seen: dict[str, str] = Field(default_factory=dict)  # the results that a recorder was not expecting, by its key
 
 
 class TestRun(Record):

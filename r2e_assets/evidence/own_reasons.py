@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from r2e_assets.core.records import Probe, Splice, TestConfig
+from r2e_assets.evidence.change_files import declaring
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
-from r2e_assets.evidence.runs import Runs, declaring
+from r2e_assets.evidence.runs import Runs
 from r2e_assets.languages import language_of, narrowed
 from r2e_assets.languages.test_syntax import Declared, TestSyntax
 from verifier.test_reward import PASSED

@@ -10,11 +10,13 @@ from r2e_assets.context.options import GradedOptions
 from r2e_assets.core.errors import Inconclusive, Skip
 from r2e_assets.core.records import ABSENT, ChangedFile
 from r2e_assets.core.stage_records import Change, HistoryItem, TestedProof
+from r2e_assets.evidence import strength
 from r2e_assets.evidence.bench import Bench
 from r2e_assets.evidence.fail_to_pass import Search
 from r2e_assets.evidence.layout import layout_of
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import first_that_works
+from r2e_assets.evidence.symptom import find_symptom
 from r2e_assets.languages.base import Job, Language, Setup
 from verifier.paths import is_docs
 
@@ -55,15 +57,24 @@ def prove(
             test_timeout_sec=options.test_timeout_sec,
         )
         with Bench(context, context.environment(setup.recipe, item.base)) as bench:
-            search = Search(Runs(bench, item, change), item, config)
-            search.run(guard_budget_sec)
+            runs = Runs(context, item, change, bench=bench)
+            search, variants = Search(runs, item, config), strength.variants_of(runs, options)
+            found = search.run(guard_budget_sec, strength.lines_of(variants))
+            measured = strength.measure(runs, search.config, found.widest, variants) if options.strength else None
+            symptom = find_symptom(runs, search.config, found.before, found.after)
             bench.keep_image()
         config = search.config.replace(
             timeout_sec=_TIME_MARGIN * (config.timeout_sec + guard_budget_sec),
             test_timeout_sec=_TIME_MARGIN * config.test_timeout_sec,
         )
         return TestedProof(
-            change=change, recipe=setup.recipe, language=language.name, tests=config, unstable=search.left_out
+            change=change,
+            recipe=setup.recipe,
+            language=language.name,
+            tests=config,
+            unstable=search.left_out,
+            strength=measured,
+            symptom=symptom,
         )
 
     job = Job(

@@ -8,18 +8,16 @@ import itertools
 import random
 import re
 import string
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from r2e_assets.core.records import Splice
+from r2e_assets.evidence.test_files import TestFile
 from r2e_assets.evidence.wrong_values import Wrong, WrongValues
 from r2e_assets.languages.pins import Pin, pins_of
 from r2e_assets.languages.syntax import text_of
-from r2e_assets.languages.test_syntax import Comparison, Declared, TestSyntax, separator
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
+from r2e_assets.languages.test_syntax import Comparison, Declared, Edit, edited, separator
 
 # From the best to the last resort. The others serve a test that has no value written out, or that cannot run twice.
 # They put a sum first in each copy, which is right in only one. In the rest a `switch` then expects nonsense, and a
@@ -29,7 +27,6 @@ METHODS: tuple[Method, ...] = ("values", "switch", "check", "siblings")
 _MARK_CHARS = 8
 _COPIES_WITH_A_CHECK = 4
 _MODULUS = 97
-Edit = tuple[int, int, str]
 
 
 class Copy(NamedTuple):
@@ -43,17 +40,6 @@ class Copies(NamedTuple):
     copies: list[Copy]
     real: int
     has_real_cases_in_each: bool = False  # every case of the test is real in a copy of its own
-
-
-@dataclass(frozen=True)
-class TestFile:
-    __test__ = False
-
-    path: str
-    text: bytes
-    syntax: TestSyntax
-    new_lines: Collection[int]  # counted from 0: those that the base does not have
-    failing_lines: Collection[int]  # those that the log names, of the run without the fix
 
 
 @dataclass(frozen=True)
@@ -78,32 +64,30 @@ class Writer:
             return self._by_case(best, count)
         # Only the assertion that fails without the fix is sure to tell a fix from a forgery.
         others = [pin for pin in pins if not pin.is_for_cases and not _overlap(pin, best)]
-        if not others or self._is_failing(best.assertion):
+        if not others or self.file.is_failing(best.assertion):
             return self._grid(self._wrong_for(best, count - 1), [best])
         second = max(
-            others, key=lambda pin: (self._is_failing(pin.assertion), pin.assertion != best.assertion, self._worth(pin))
+            others,
+            key=lambda pin: (self.file.is_failing(pin.assertion), pin.assertion != best.assertion, self._worth(pin)),
         )
         return self._grid([*self._wrong_for(best, count // 2 - 1), *self._wrong_for(second, 1)], [best, second])
 
     def _worth(self, pin: Pin) -> tuple[bool, bool, bool, bool]:
         kinds, rows = {slot.kind for slot in pin.slots}, [slot.node.start_point.row for slot in pin.slots]
         is_new = any(row in self.file.new_lines for row in rows)
-        return kinds != {"choice"}, self._is_failing(pin.assertion), is_new, bool(kinds & {"number", "text"})
+        return kinds != {"choice"}, self.file.is_failing(pin.assertion), is_new, bool(kinds & {"number", "text"})
 
     def _suits_a_switch_better(self, best: Pin) -> bool:
         """A result that equals anything is caught neither by a negation, nor by an assertion that passes anyway."""
         if not (comparison := self._comparison()):
             return False
         is_negated = best.slots[0].kind == "choice" and best.slots[0].node.parent == comparison.statement
-        return is_negated or (self._is_failing(comparison.statement) and not self._is_failing(best.assertion))
+        return is_negated or (self.file.is_failing(comparison.statement) and not self.file.is_failing(best.assertion))
 
     def _comparison(self) -> Comparison | None:
         switch = self.file.syntax.switch
         found = reversed(switch.comparisons(self.test)) if switch else ()
-        return max(found, key=lambda each: self._is_failing(each.statement), default=None)
-
-    def _is_failing(self, node: Node) -> bool:
-        return any(node.start_point.row <= row <= node.end_point.row for row in self.file.failing_lines)
+        return max(found, key=lambda each: self.file.is_failing(each.statement), default=None)
 
     def _wrong_for(self, pin: Pin, count: int) -> list[Wrong]:
         return [self.wrong.of(slot, count, text_of(self.test.body)) for slot in pin.slots]
@@ -174,14 +158,6 @@ class Writer:
             texts.append(edited(text, test.start, test.end, [*edits, (test.name_end, test.name_end, mark)]))
         indent = re.sub(r"\S", " ", text[text.rfind(b"\n", 0, test.start) + 1 : test.start].decode())
         return Copies(Splice(start=test.start, end=test.end, text=f"\n\n{indent}".join(texts)), copies, real)
-
-
-def edited(text: bytes, start: int, end: int, edits: list[Edit]) -> str:
-    pieces, at = [], start
-    for first, last, new in sorted(edits, key=lambda edit: edit[0]):
-        pieces += [text[at:first].decode(), new]
-        at = last
-    return "".join([*pieces, text[at:end].decode()])
 
 
 def _mark(rng: random.Random) -> str:

@@ -1,6 +1,6 @@
 """Reads commits, trees and diffs from our own bare mirror of a repository. Nothing here writes to it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -104,6 +104,12 @@ class Mirror:
                     files[path] = output[at : at + int(size)]
                 at += int(size) + 1
         return files
+
+    def words_in(self, commit: str, words: Collection[str]) -> set[str]:
+        """Returns those of the words that some text file of the commit has."""
+        search = ("grep", "-IFwoh", "-f", "-", commit)
+        found = git("--git-dir", self.path, *search, data=_lines(words), env=NO_CONFIG, good_codes=(0, 1))
+        return set(found.decode(errors="replace").split()).intersection(words)
 
     def reachable_commits(self, head: str) -> set[str]:
         """Returns every commit that `head`, a branch or a tag holds."""

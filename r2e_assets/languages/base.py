@@ -11,6 +11,7 @@ from r2e_assets.git.mirror import Tree
 from r2e_assets.languages.cheats import Cheat
 from r2e_assets.languages.code_syntax import CodeSyntax
 from r2e_assets.languages.path_rules import PathRules
+from r2e_assets.languages.reproducing import Reproducing
 from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
 from r2e_assets.languages.test_syntax import TestSyntax
@@ -68,6 +69,7 @@ class Language:
     test_ids: TestIds = field(default_factory=TestIds)
     test_syntax: Callable[[str], TestSyntax] | None = None  # for the file at this path
     code_syntax: Callable[[str], CodeSyntax] | None = None  # for the file at this path
+    reproducing: Reproducing | None = None
     holds_tests: Callable[[str, str], bool] = field(default=lambda path, text: False)
     # From a source file's path and text to the paths that it may import. One that ends in a slash is a whole folder.
     imports: Callable[[str, str], Iterable[str]] = field(default=lambda path, text: ())

@@ -81,3 +81,8 @@ def string_content(node: Node) -> str:
     """Returns what stands between a string's quotes, as it is written."""
     found = re.fullmatch(r"""(?s)\w*(#*)("{3}|'{3}|["'`/])(.*)\2\1\w*""", text_of(node))
     return found[3] if found else text_of(node)
+
+
+def string_value(node: Node) -> str:
+    """Returns that, or the same of each string that a concatenation joins."""
+    return "".join(map(string_content, parts(node) if node.type == "concatenated_string" else [node]))

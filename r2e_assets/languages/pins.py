@@ -3,6 +3,8 @@
 Only an assertion that always runs counts. One inside a condition, a `try` or a callback may not, under another fix.
 """
 
+import itertools
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 SWALLOWS = re.compile(r"(?i)raises|suppress|catch(?!_warnings)|exitstack")
+_HOLDERS = nodes.COLLECTIONS | nodes.WRAPPERS | nodes.PAIRS
 _OTHER_TRUTH = {"True": "False", "False": "True", "true": "false", "false": "true"}
 
 
@@ -39,6 +42,46 @@ def pins_of(test: Declared, syntax: TestSyntax) -> list[Pin]:
     return list(_Reader(test, syntax).statement(test.body))
 
 
+class Expected(NamedTuple):
+    """A whole value that a test expects, as it is written, or an error with its message. A bare truth has neither."""
+
+    value: str = ""
+    error: str = ""
+
+
+def expected_of(test: Declared, syntax: TestSyntax) -> list[Expected]:
+    reader, found = _Reader(test, syntax), {}
+    for pin in reader.statement(test.body):
+        for slot in pin.slots:
+            if reader.is_call(pin.assertion, syntax.expects_error):
+                found[pin.assertion] = _expected_error(pin.assertion)
+            elif slot.kind == "choice" and slot.node.type not in nodes.BOOLEANS:
+                found[slot.node] = Expected()
+            else:
+                whole = whole_value(slot.node)
+                found[whole] = Expected(text_of(whole))
+    return list(found.values())
+
+
+def whole_value(literal: Node) -> Node:
+    """Returns the list, map or sum that a literal is a part of. It stops below a row of a table of cases."""
+    above = list(itertools.takewhile(lambda each: each.type in _HOLDERS, nodes.ancestors(literal)))
+    if above and nodes.enclosing(above[-1], ("decorator",)):
+        is_row_a_call = text_of(field_of(nodes.enclosing(above[-1], nodes.CALLS) or literal, "function")).endswith(
+            "param"
+        )
+        above = above if is_row_a_call else above[:-2]
+    return above[-1] if above else literal
+
+
+def _expected_error(call: Node) -> Expected:
+    given = [field_of(each, "value") or each for each in nodes.arguments(call)]
+    error = next((text_of(each) for each in given if re.fullmatch(r"(\w+\.)*[A-Z]\w+", text_of(each))), "Error")
+    messages = (nodes.string_content(each) for each in given if each.type in (*nodes.STRINGS, "regex"))
+    message = re.sub(r"\\(\W)|^\^|\$$", r"\1", next(messages, ""))
+    return Expected(json.dumps(message), error.rpartition(".")[2])
+
+
 @dataclass(frozen=True)
 class _Reader:
     test: Declared
@@ -53,7 +96,7 @@ class _Reader:
         elif node.type == "with_statement":
             header = node.named_children[0]
             for call in (each for each in descendants(header) if each.type in nodes.CALLS):
-                yield from self._call(call) if self._is(call, self.syntax.expects_error) else ()
+                yield from self._call(call) if self.is_call(call, self.syntax.expects_error) else ()
             if not SWALLOWS.search(text_of(header)):
                 yield from self.statement(node.named_children[-1])
         elif node.type in nodes.LOOPS and self._is_over_a_table(node):
@@ -68,17 +111,17 @@ class _Reader:
     def _call(self, call: Node) -> Iterator[Pin]:
         syntax, arguments = self.syntax, nodes.arguments(call)
         values = [each for each in arguments if text_of(each) not in ("t", "tb")]
-        if self._is(call, syntax.runs_subtest) and arguments and (body := field_of(arguments[-1], "body")):
+        if self.is_call(call, syntax.runs_subtest) and arguments and (body := field_of(arguments[-1], "body")):
             yield from self.statement(body)
-        elif self._is(call, syntax.asserts_equal):
+        elif self.is_call(call, syntax.asserts_equal):
             is_chained = ")." in "".join(nodes.callee(call).split())
             yield from (pin for each in values[: 1 if is_chained else 2] for pin in self._value(each, call))
-        elif self._is(call, syntax.asserts_part):
+        elif self.is_call(call, syntax.asserts_part):
             yield from (pin for each in values[:2] for pin in self._value(each, call, is_part=True))
-        elif self._is(call, syntax.asserts_true) and values:
+        elif self.is_call(call, syntax.asserts_true) and values:
             yield from self._claim(values[0], True, call)
         else:
-            if self._is(call, syntax.expects_error) and values:
+            if self.is_call(call, syntax.expects_error) and values:
                 yield from self._error(call, values)
             name = field_of(call, "function")
             name = name and (field_of(name, "attribute", "property", "field") or name)
@@ -113,9 +156,9 @@ class _Reader:
             yield from (pin for each in operands for pin in self._value(each, assertion))
         elif node.type in nodes.OPERATIONS and sign == ("in" if holds else "not in"):
             yield from self._value(operands[0], assertion, is_part=True)
-        elif holds and self._is(node, self.syntax.is_equal):
+        elif holds and self.is_call(node, self.syntax.is_equal):
             yield from (pin for each in nodes.arguments(node)[:2] for pin in self._value(each, assertion))
-        elif holds and self._is(node, self.syntax.has_part):
+        elif holds and self.is_call(node, self.syntax.has_part):
             yield from (
                 pin for each in nodes.arguments(node)[-1:] for pin in self._value(each, assertion, is_part=True)
             )
@@ -123,7 +166,9 @@ class _Reader:
     def _value(self, node: Node, assertion: Node, is_part: bool = False) -> Iterator[Pin]:
         """Reads one side of a comparison: a literal, a variable that holds one, or a column of a table."""
         name = field_of(node, "field") if node.type == "selector_expression" else node
-        if self._is(node, self.syntax.keeps_value) and [each.type for each in nodes.arguments(node)] == ["identifier"]:
+        if self.is_call(node, self.syntax.keeps_value) and [each.type for each in nodes.arguments(node)] == [
+            "identifier"
+        ]:
             yield from self._value(nodes.arguments(node)[0], assertion, is_part)
         elif not name or "identifier" not in name.type:
             yield from (Pin([slot], assertion) for slot in self._slots(node, is_part))
@@ -158,7 +203,7 @@ class _Reader:
             inner = [each for each in node.named_children if each != field_of(node, "type")]
         elif node.type in nodes.OPERATIONS and text_of(field_of(node, "operator")) == "+":
             inner = node.named_children
-        elif self._is(node, self.syntax.keeps_value):
+        elif self.is_call(node, self.syntax.keeps_value):
             receiver = field_of(field_of(node, "function") or node, "value")
             inner = nodes.arguments(node)[:1] or ([receiver] if receiver else [])
         for each in inner:
@@ -190,7 +235,7 @@ class _Reader:
                 continue
             is_target = parent.type in nodes.ASSIGNMENTS and node.end_byte <= parent.named_children[0].end_byte
             is_compared = parent.type == "binary_expression" and "=" in text_of(field_of(parent, "operator"))
-            if not (is_target or is_compared or any(self._is(parent, each) for each in harmless)):
+            if not (is_target or is_compared or any(self.is_call(parent, each) for each in harmless)):
                 return False
         return True
 
@@ -218,5 +263,5 @@ class _Reader:
             return False
         return bool(nodes.EXITS.match(node.type)) or any(map(self._may_leave, node.named_children))
 
-    def _is(self, node: Node, pattern: str) -> bool:
+    def is_call(self, node: Node, pattern: str) -> bool:
         return node.type in nodes.CALLS and bool(re.fullmatch(pattern, "".join(nodes.callee(node).split())))

@@ -1,14 +1,18 @@
 """How a language writes a test and its assertions. Each language fills in one table, and the code here reads any."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from r2e_assets.languages.syntax import Grammar, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
+
+
+type Edit = tuple[int, int, str]  # a range of bytes, and the text to take its place
 
 
 class Declared(NamedTuple):
@@ -68,10 +72,12 @@ class TestSyntax:
     # From a test and a parameter's name to the values that it is given, if each makes a test with an id of its own.
     cases: Callable[[Declared, str], list[Node]] = field(default=lambda test, name: [])
 
+    def parse(self, text: bytes) -> Node:
+        return self.grammar.parse(re.sub(self.blanked.encode(), lambda found: b" " * len(found[0]), text))
+
     def tests_in(self, text: bytes) -> list[Declared]:
         """Returns the tests in the order that they begin. One may be inside another."""
-        readable = re.sub(self.blanked.encode(), lambda found: b" " * len(found[0]), text)
-        return [test for node in descendants(self.grammar.parse(readable)) if (test := self.declared(node))]
+        return _tests_below(self.parse(text), self.declared)
 
     def with_check(self, test: Declared, check: str, left: str, right: str) -> tuple[int, str] | None:
         """Returns where to put a check so that it comes first in the test, and the check's text."""
@@ -83,6 +89,21 @@ class TestSyntax:
         if body.children and body.children[0].type == "{":
             return body.start_byte + 1, f" {check}"
         return (body.start_byte, check + separator(test)) if body.type == "block" else None
+
+
+@lru_cache(maxsize=16)
+def _tests_below(root: Node, declared: Callable[[Node], Declared | None]) -> list[Declared]:
+    return [test for node in descendants(root) if (test := declared(node))]
+
+
+def edited(text: bytes, start: int, end: int, edits: Iterable[Edit]) -> str:
+    """Returns a range of the text with the edits made. An edit inside another has no effect."""
+    pieces, at = [], start
+    for first, last, new in sorted(edits, key=lambda edit: (edit[0], edit[1] > edit[0], -edit[1])):
+        if first >= at:
+            pieces += [text[at:first].decode(), new]
+            at = last
+    return "".join([*pieces, text[at:end].decode()])
 
 
 def separator(test: Declared) -> str:

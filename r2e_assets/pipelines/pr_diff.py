@@ -7,10 +7,14 @@ from r2e_assets.context.options import DatedOptions
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Instruction, Recipe
 from r2e_assets.core.stage_records import Change, HistoryItem, Proof
+from r2e_assets.curation.chores import chore_by_diff
 from r2e_assets.curation.describe import describe
+from r2e_assets.curation.instruction import with_sections
+from r2e_assets.curation.method import Method
 from r2e_assets.curation.paths import classify, is_changelog
 from r2e_assets.curation.rewrite import rewriting
 from r2e_assets.curation.screening import check_shape, checked_diff, fingerprint
+from r2e_assets.evidence.change_files import ChangeFiles
 from r2e_assets.languages import is_test
 from r2e_assets.languages.python.purge import packages_in, purge
 from r2e_assets.pipelines.base import OneAtATime, Pipeline, prepare_nothing
@@ -32,6 +36,8 @@ def screen(context: Context[PrDiffOptions], item: HistoryItem) -> str:
     patch = checked_diff(context, item)
     if len(patch.files) > context.options.max_files_per_pr:
         raise Skip("too_many_files")
+    if reason := chore_by_diff(patch):
+        raise Skip(reason)
     if len(patch.changed) < context.options.min_loc_changed:
         raise Skip("diff_too_small")
     return fingerprint(patch)
@@ -51,11 +57,13 @@ def prove(context: Context[PrDiffOptions], item: HistoryItem) -> Proof:
 
 def instruct(context: Context[PrDiffOptions], item: HistoryItem, proof: Proof) -> Instruction:
     patch = Patch(proof.change.gold)
+    method = Method(ChangeFiles(context, item, proof.change).edited, "", judges_wording=False)
     try:
-        return describe(context, item, patch, item.paths)
+        return with_sections(describe(context, item, patch, item.paths, (), method))
     except Skip:
         # The changelog's lines are graded like the rest, so it is drawn on only when nothing else tells the task.
-        return describe(context, item, patch, [path for path in item.paths if not is_changelog(path)])
+        secret = [path for path in item.paths if not is_changelog(path)]
+        return with_sections(describe(context, item, patch, secret, (), method))
 
 
 PIPELINE = Pipeline(

@@ -66,6 +66,7 @@ def _calibration(proof: Proof) -> dict[str, Any]:
         "f2p_count": len(tests.fail_to_pass),
         "p2p_count": len(tests.pass_to_pass),
         "source_files": sum(not is_docs(file.path.decode()) for file in gold.files),
+        **({"strength": proof.strength.value, "variants": proof.strength.variants} if proof.strength else {}),
     }
 
 
@@ -79,5 +80,6 @@ def _test_facts(item: SourceItem, proof: Proof) -> dict[str, Any]:
         "pass_to_pass": proof.tests.pass_to_pass,
         "unstable_tests": proof.unstable,
         "decoys": len(proof.tests.decoys),
+        **({"survivors": [each.model_dump() for each in proof.strength.survivors]} if proof.strength else {}),
         "validation_status": "verified",
     }

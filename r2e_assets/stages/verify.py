@@ -76,7 +76,9 @@ def _judge(partition: Partition, ledger: Ledger, flaky: list[str], built: BuiltT
         record_revision(context.rows, task, options=context.options, run_id=partition.run_id)
     record = partial(record_trial, context.rows, task, origin="gate", run_id=partition.run_id)
     try:
-        verdict = gate.judge(context.sandbox, task, record, flaky, lambda: packs_of(context.tree(built.base)))
+        verdict = gate.judge(
+            context.sandbox, task, record, flaky, lambda: packs_of(context.tree(built.base)), reuses_runs=True
+        )
     except BuildFailed as failure:
         raise Inconclusive("image_build_failed", log=failure.log[-LOG_CHARS:]) from None
     record_verdict(context.rows, task, verdict, "gate")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from r2e_assets.core import cache
 from r2e_assets.core.errors import Fault
 from r2e_assets.core.files import digest, read_files
-from r2e_assets.core.records import Check, TestConfig, Trial
+from r2e_assets.core.records import Check, Probe, TestConfig, Trial
 from r2e_assets.git.patches import patch_between
 from r2e_assets.languages import is_code, language_of, narrowed
 from r2e_assets.languages.base import Language
@@ -182,7 +182,9 @@ class Attempts:
             test_timeout_sec=min(config.test_timeout_sec, seconds),
             timeout_sec=min(config.timeout_sec, _TIME_MARGIN * seconds),
         )
-        own = narrowed(own, [*config.fail_to_pass, *config.real_ids, *config.decoys])
+        own = narrowed(
+            own.replace(probe=Probe(stops_early=True)), [*config.fail_to_pass, *config.real_ids, *config.decoys]
+        )
         return self._tests | {"config.json": own.model_dump_json().encode()}
 
     @cached_property

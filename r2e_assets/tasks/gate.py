@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from r2e_assets.core.errors import Fault
-from r2e_assets.core.files import digest, write_atomic
+from r2e_assets.core.files import digest, read_files, write_atomic
 from r2e_assets.core.records import Check, TestConfig, Trial, Verdict
 from r2e_assets.languages import ids_of
 from r2e_assets.sandbox.base import Sandbox
 from r2e_assets.sandbox.environment import Environment, Packs
-from r2e_assets.tasks import audit
+from r2e_assets.tasks import audit, earlier_nop
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import LOG_CHARS, run_oracle_and_nop
 
@@ -28,7 +28,12 @@ MENDED_BY_REBUILDING = frozenset(_REASONS.values()) - {_REASONS[ORACLE], _REASON
 
 
 def judge(
-    sandbox: Sandbox, task: Task, record: Callable[[Trial], None], flaky: Collection[str] = (), packs: Packs = dict
+    sandbox: Sandbox,
+    task: Task,
+    record: Callable[[Trial], None],
+    flaky: Collection[str] = (),
+    packs: Packs = dict,
+    reuses_runs: bool = False,
 ) -> Verdict:
     """Runs the task as oracle and as no-op, and audits it. `flaky` holds its repository's flaky tests.
 
@@ -36,7 +41,8 @@ def judge(
     """
     environment = Environment.read(task.folder / "environment", packs)
     with sandbox.image(environment) as image:
-        oracle, nop = trials = run_oracle_and_nop(image, task)
+        empty = earlier_nop.recall(sandbox, environment, read_files(task.folder / "tests")) if reuses_runs else None
+        oracle, nop = trials = run_oracle_and_nop(image, task, empty)
         for trial in trials:
             record(trial)
         if oracle.reward is None or nop.reward is None:

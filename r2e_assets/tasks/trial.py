@@ -40,11 +40,14 @@ def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Map
     return trial.replace(patch=work.patch) if agent == "patch" else trial
 
 
-def run_oracle_and_nop(image: Image, task: Task) -> tuple[Trial, Trial]:
-    """The two agents share a session, since the no-op leaves it as it was. Each has a verifier of its own."""
+def run_oracle_and_nop(image: Image, task: Task, empty: Trial | None = None) -> tuple[Trial, Trial]:
+    """The two agents share a session, since the no-op leaves it as it was. Each has a verifier of its own.
+
+    `empty` is what that verifier has already made of an empty patch.
+    """
     with image.open() as session:
         nop, oracle = _work(session, task, "nop"), _work(session, task, "oracle")
-    return _graded(image, task, oracle), _graded(image, task, nop)
+    return _graded(image, task, oracle), empty if empty and not nop.patch else _graded(image, task, nop)
 
 
 def collect(session: Session, task: Task) -> bytes:

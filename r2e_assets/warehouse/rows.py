@@ -46,7 +46,7 @@ def revision_row(task: Task, files: Mapping[str, bytes]) -> Row:
         },
         **{
             name: meta["reward_calibration"].get(name)
-            for name in ("difficulty", "loc_changed", "f2p_count", "p2p_count")
+            for name in ("difficulty", "loc_changed", "f2p_count", "p2p_count", "strength", "variants")
         },
         "harbor_digest": harbor_digest(files),
         "task_id": task.id,
@@ -61,6 +61,7 @@ def revision_row(task: Task, files: Mapping[str, bytes]) -> Row:
         "r2e_version": meta["pipeline_version"],
         "runtime": f"{recipe.runtime} {recipe.version}".strip(),
         "unstable_tests": meta[meta["pipeline"]].get("unstable_tests"),
+        "survivors": meta[meta["pipeline"]].get("survivors"),
     }
 
 

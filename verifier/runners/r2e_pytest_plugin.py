@@ -125,11 +125,17 @@ def pytest_collectreport(report: Any) -> None:
 
 def pytest_pycollect_makeitem(collector: Any, name: str, obj: Any) -> list[Any] | None:
     """Spares making the cases of a function that is not to run."""
+    if type(obj) is not type(_emit):
+        return None
     path, _, owner = collector.nodeid.partition("::")
-    is_unwanted = (
-        path in _only and not owner and _MARK.sub("", name) not in _only[path] and isinstance(obj, type(_emit))
-    )
-    return [] if is_unwanted else None
+    if path in _only and not owner and _MARK.sub("", name) not in _only[path]:
+        return []
+    expression = collector.config.option.markexpr
+    if re.fullmatch(r"not \w+( and not \w+)*", expression):
+        marks = [*collector.iter_markers(), *vars(obj).get("pytestmark", ())]
+        if any(getattr(mark, "name", "") in expression.split()[1::3] for mark in marks):
+            return []
+    return None
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> Generator[None, None, None]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import builtins
 import ctypes
 import datetime
 import dis
@@ -19,6 +21,7 @@ _reporter: Any = sys.modules["r2e_pytest_plugin"]
 _STEM = __file__[: -len("py")]
 _ROOT = "/workspace/"
 _LATER_SEC = 3700 * 86400 + 13 * 3600 + 37 * 60  # the year, month, day, weekday, hour and minute all differ
+_TOOL = 4  # no kind of tool has this number for its own
 _HOST = "another-host"
 
 with open(f"{_STEM}json") as _file:
@@ -26,8 +29,9 @@ with open(f"{_STEM}json") as _file:
 _coverage = os.open(f"{_STEM}coverage", os.O_WRONLY | os.O_CREAT)
 _write, _dumps, _clock = os.write, json.dumps, time.perf_counter  # tests mock such things
 _LINES = {_ROOT + path: set(lines) for path, lines in _settings["lines"].items()}
-_GRADED = set(_settings["graded"])
 _ran: set[str] = set()
+_seen: dict[str, str] = {}
+_MOST_VALUE_CHARS = 400
 _has_lines: dict[Any, bool] = {}  # by code object
 
 
@@ -39,6 +43,22 @@ class _Function:
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return self._call(*args, **keywords)
+
+
+class _Recorder:
+    """Stands for an expected value, and notes a result that differs. It takes one that could be written instead."""
+
+    def __init__(self, key: str, expected: Any) -> None:
+        self._key, self._expected = key, expected
+
+    def __eq__(self, actual: object) -> bool:
+        if actual == self._expected:
+            return True
+        text = _seen[self._key] = repr(actual)[:_MOST_VALUE_CHARS]
+        # An empty result, a truth or a status of 0 is what the test is about, whatever its inputs.
+        if type(actual) is not type(self._expected) or not self._expected or not actual or actual is True:
+            return False
+        return bool(ast.literal_eval(text) == actual)
 
 
 def _move_the_clock() -> None:
@@ -109,12 +129,13 @@ def pytest_runtestloop(session: Any) -> bool | None:
 def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     started = _clock()
     _ran.clear()
+    _seen.clear()
     yield
-    if _settings["coverage"] or _ran:
-        entry = {"test": item.nodeid, "seconds": _clock() - started, "ran": sorted(_ran)}
+    if _settings["coverage"] or _ran or _seen:
+        entry = {"test": item.nodeid, "seconds": _clock() - started, "ran": sorted(_ran), "seen": _seen}
         _write(_coverage, (_dumps(entry) + "\n").encode())
-    if _settings["stops_early"] and item.nodeid in _reporter._failed and item.nodeid in _GRADED:
-        item.session.shouldstop = "a graded test failed"
+    if _settings["decisive"].get(item.nodeid) == ("failed" if item.nodeid in _reporter._failed else "passed"):
+        item.session.shouldstop = "the reward is decided"
 
 
 def _traced(item: Any) -> Generator[None, None, None]:
@@ -143,10 +164,34 @@ def _on_line(frame: Any, event: str, argument: Any) -> Any:
     return _on_line
 
 
+def _monitor_lines(monitoring: Any) -> None:
+    """From Python 3.12, code without any of the lines can run at full speed."""
+
+    def on_start(code: Any, offset: int) -> Any:
+        if code.co_filename in _LINES:
+            monitoring.set_local_events(_TOOL, code, monitoring.events.LINE)
+        return monitoring.DISABLE
+
+    def on_line(code: Any, line: int) -> Any:
+        if line not in _LINES[code.co_filename]:
+            return monitoring.DISABLE
+        _ran.add(f"{code.co_filename[len(_ROOT) :]}:{line}")
+        return None
+
+    monitoring.use_tool_id(_TOOL, "r2e")
+    monitoring.register_callback(_TOOL, monitoring.events.PY_START, on_start)
+    monitoring.register_callback(_TOOL, monitoring.events.LINE, on_line)
+    monitoring.set_events(_TOOL, monitoring.events.PY_START)
+
+
 pytest.hookimpl(tryfirst=True)(pytest_runtestloop)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
-if _settings["coverage"] or _LINES:
+if _LINES and hasattr(sys, "monitoring"):
+    _monitor_lines(sys.monitoring)
+elif _settings["coverage"] or _LINES:
     pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(hookwrapper=True)(_traced)
+if _settings["records_values"]:
+    vars(builtins)["r2e_seen"] = _Recorder
 if _settings["elsewhere"]:
     _move_the_clock()
     _change_the_machine()

@@ -10,6 +10,7 @@ from r2e_assets.git.mirror import Tree
 from r2e_assets.languages.base import Job, Language, Setup, numbers
 from r2e_assets.languages.go.cheats import CHEATS
 from r2e_assets.languages.go.code_syntax import CODE
+from r2e_assets.languages.go.reproducing import REPRODUCING
 from r2e_assets.languages.go.test_syntax import GRAMMAR, SYNTAX
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.stubs import new_items
@@ -120,6 +121,7 @@ LANGUAGE = Language(
     definitions=definitions,
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
+    reproducing=REPRODUCING,
     holds_tests=holds_tests,
     imports=imported_folders,
     stub=stub,

@@ -22,6 +22,7 @@ from r2e_assets.languages.base import Job, Language, Setup
 from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.node.cheats import CHEATS
 from r2e_assets.languages.node.code_syntax import code_of
+from r2e_assets.languages.node.reproducing import REPRODUCING
 from r2e_assets.languages.node.test_syntax import grammar_of, syntax_of
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.syntax import Definition
@@ -227,6 +228,7 @@ LANGUAGE = Language(
     definitions=definitions,
     test_syntax=syntax_of,
     code_syntax=code_of,
+    reproducing=REPRODUCING,
     holds_tests=holds_tests,
     imports=imported_files,
     stub=stub,

@@ -26,6 +26,7 @@ from r2e_assets.languages.python.code_syntax import CODE
 from r2e_assets.languages.python.declared import Declared, Needs, read_declared
 from r2e_assets.languages.python.definitions import definitions, stub
 from r2e_assets.languages.python.purge import packages_in, purge
+from r2e_assets.languages.python.reproducing import REPRODUCING
 from r2e_assets.languages.python.test_ids import PytestIds
 from r2e_assets.languages.python.test_syntax import SYNTAX
 from r2e_assets.sandbox.failures import BuildFailed
@@ -212,6 +213,7 @@ LANGUAGE = Language(
     test_ids=PytestIds(),
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
+    reproducing=REPRODUCING,
     holds_tests=modules.holds_tests,
     imports=modules.imported_files,
     ships=modules.is_in_a_package,

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from r2e_assets.languages.nodes import ancestors, parts
 from r2e_assets.languages.pins import SWALLOWS
 from r2e_assets.languages.syntax import Grammar, field_of, text_of
 from r2e_assets.languages.test_syntax import Comparison, Declared, Switch, TestSyntax, descendants, function_named
@@ -23,27 +24,51 @@ def _declared(node: Node) -> Declared | None:
     return function_named(node, node.type, "(?i)test|check|should|it_", outer.start_byte)
 
 
-def _cases(test: Declared, name: str) -> list[Node]:
-    """Reads a `parametrize` whose rows are written out."""
-    for decorator in test.node.parent.named_children if test.node.parent else ():
+class Table(NamedTuple):
+    """A `parametrize` whose rows are written out."""
+
+    decorator: Node
+    names: list[str]
+    rows: list[list[Node]]
+
+
+def tables(test: Declared, follows_names: bool = False) -> list[Table]:
+    """Returns the test's tables, from the top down. A name can stand for rows that the file has elsewhere."""
+    found = []
+    for decorator in test.node.parent.named_children if test.start < test.node.start_byte and test.node.parent else ():
         call = decorator.named_children[0] if decorator.type == "decorator" else decorator
-        arguments = _items(field_of(call, "arguments"))
+        arguments = parts(field_of(call, "arguments"))
         if not text_of(field_of(call, "function")).endswith("parametrize") or len(arguments) < 2:
             continue
-        names = re.findall(r"\w+", text_of(arguments[0]))
-        if name not in names or arguments[1].type not in ("list", "tuple") or "indirect" in text_of(call):
-            continue
-        values = []
-        for row in _items(arguments[1]):
-            if text_of(field_of(row, "function")).endswith("param"):
-                cells = _items(field_of(row, "arguments"))
-            elif len(names) == 1 and arguments[0].type == "string":
-                cells = [row]
-            else:
-                cells = _items(row) if row.type in ("list", "tuple") else []
-            values += cells[names.index(name) : names.index(name) + 1]
-        return values
-    return []
+        if (rows := _rows(arguments[1], follows_names)) and "indirect" not in text_of(call):
+            names = re.findall(r"\w+", text_of(arguments[0]))
+            is_single = len(names) == 1 and arguments[0].type == "string"
+            found.append(Table(decorator, names, [_cells(row, is_single) for row in rows]))
+    return found
+
+
+def _rows(node: Node | None, follows_names: bool) -> list[Node]:
+    if not node or node.type in ("list", "tuple"):
+        return parts(node)
+    if follows_names and node.type == "identifier":
+        top = (each.named_children[0] for each in [*ancestors(node)][-1].named_children if each.named_child_count)
+        values = (field_of(each, "right") for each in top if text_of(field_of(each, "left")) == text_of(node))
+        return _rows(next((each for each in values if each and each.end_byte < node.start_byte), None), follows_names)
+    is_a_sum = follows_names and text_of(field_of(node, "operator")) == "+"
+    return [row for side in parts(node) for row in _rows(side, follows_names)] if is_a_sum else []
+
+
+def _cells(row: Node, is_single: bool) -> list[Node]:
+    if text_of(field_of(row, "function")).endswith("param"):
+        return [each for each in parts(field_of(row, "arguments")) if each.type != "keyword_argument"]
+    if is_single:
+        return [row]
+    return parts(row) if row.type in ("list", "tuple") else []
+
+
+def _cases(test: Declared, name: str) -> list[Node]:
+    columns = ((table.rows, table.names.index(name)) for table in tables(test) if name in table.names)
+    return [cell for rows, at in columns for row in rows for cell in row[at : at + 1]]
 
 
 def _comparisons(test: Declared) -> list[Comparison]:
@@ -72,19 +97,15 @@ def _comparison(statement: Node) -> Comparison | None:
     """If only one side calls something, the other is the expected one."""
     claim = statement.named_children[0]
     if statement.type == "assert_statement" and [each.type for each in claim.children if not each.is_named] == ["=="]:
-        sides = _items(claim)
+        sides = parts(claim)
     elif re.fullmatch(_ASSERTS_EQUAL, text_of(field_of(claim, "function"))):
-        sides = _items(field_of(claim, "arguments"))[:2]
+        sides = parts(field_of(claim, "arguments"))[:2]
     else:
         return None
     if len(sides) != 2 or any(side.type in ("keyword_argument", "list_splat", "dictionary_splat") for side in sides):
         return None
     plain = [side for side in sides if all(each.type != "call" for each in descendants(side))]
     return Comparison(statement, plain or sides)
-
-
-def _items(node: Node | None) -> list[Node]:
-    return [each for each in node.named_children if each.type != "comment"] if node else []
 
 
 SYNTAX = TestSyntax(

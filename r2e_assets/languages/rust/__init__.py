@@ -16,6 +16,7 @@ from r2e_assets.languages.locks import resolve
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.rust.cheats import CHEATS
 from r2e_assets.languages.rust.code_syntax import CODE
+from r2e_assets.languages.rust.reproducing import REPRODUCING
 from r2e_assets.languages.rust.test_syntax import GRAMMAR, SYNTAX
 from r2e_assets.languages.stubs import new_items
 from r2e_assets.languages.syntax import Definition
@@ -155,6 +156,7 @@ LANGUAGE = Language(
     test_ids=CargoIds(),
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
+    reproducing=REPRODUCING,
     holds_tests=lambda path, text: bool(re.search(r"(?m)^\s*#\[(\w+::)*(rs)?test\b", text)),
     imports=modules,
     stub=stub,

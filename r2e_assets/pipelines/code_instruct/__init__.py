@@ -7,7 +7,7 @@ from pydantic import Field
 
 from r2e_assets.context import Context
 from r2e_assets.context.asking import Prompt, ask
-from r2e_assets.context.options import SourceOptions
+from r2e_assets.context.options import SourceOptions, StrengthOptions
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.files import digest
 from r2e_assets.core.stage_records import Change, WrittenProof
@@ -23,7 +23,7 @@ from r2e_assets.sources import python_source
 from r2e_assets.sources.python_source import Window
 
 
-class CodeInstructOptions(SourceOptions):
+class CodeInstructOptions(SourceOptions, StrengthOptions):
     seed_min_loc: int = Field(default=30, ge=1, description="A window grows, by whole definitions, to this size.")
     seed: int = Field(default=0, description="Another number gives the windows in another order.")
     max_attempts_per_seed: int = Field(default=3, ge=1, le=10, description="The model's tries at one window.")
@@ -69,7 +69,7 @@ def _write_exercise(context: Context[CodeInstructOptions], package: Package, ite
     def accept(exercise: Exercise) -> WrittenProof:
         names = exercise.checked_names(module.package, package.source)
         with shared_bench(context, item, package.setup) as bench:
-            tests = runs.checked_tests(bench, item, package.setup.tests, exercise)
+            tests, strength = runs.checked_tests(bench, item, package.setup.tests, exercise)
         instruction = exercise.instruction(tests.fail_to_pass)
         check_no_giveaway(instruction)
         gold = runs.patch_of(context, exercise.solution)
@@ -79,6 +79,7 @@ def _write_exercise(context: Context[CodeInstructOptions], package: Package, ite
             fingerprint=digest(sorted(name.lower().replace("_", "") for name in names)),
             language=python.LANGUAGE.name,
             tests=tests,
+            strength=strength,
             instruction=instruction,
         )
 

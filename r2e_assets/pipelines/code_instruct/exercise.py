@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterable
 
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Instruction, Record
+from r2e_assets.curation.demands import Demands
 from r2e_assets.curation.describe import test_names
-from r2e_assets.curation.instruction import compose
+from r2e_assets.curation.graded_code import GradedCode
+from r2e_assets.curation.instruction import compose, with_sections
 from r2e_assets.curation.interface import interface_section
+from r2e_assets.curation.sections import demands_section
+from r2e_assets.evidence.test_files import HiddenTest, TestFile
+from r2e_assets.evidence.variants import Edited
 from r2e_assets.languages import python
 from r2e_assets.languages.python.definitions import Function, definitions
+from r2e_assets.languages.python.test_syntax import SYNTAX
 from r2e_assets.languages.python.written_tests import check_tests, names_in, parsed
 
 MODULE = "task_module"
@@ -53,16 +59,12 @@ class Exercise(Record):
     def instruction(self, graded: Iterable[str]) -> Instruction:
         text = f"{self.problem}\n\nPut the code in a new file, `/workspace/{SOLUTION}`."
         names = test_names(python.LANGUAGE.test_ids, graded, self.tests)
-        interface = interface_section({}, {SOLUTION: definitions(SOLUTION, self.solution)}, self.tests)
-        return compose(self.title, {"model": text}, self.solution.splitlines(), names, interface)
-
-    def stubbed(self, body: str) -> str:
-        def stub(node: ast.AST) -> ast.AST:
-            if isinstance(node, Function):
-                node.body = parsed(body, "stub").body
-            return node
-
-        return _rewritten(self.solution, stub)
+        file = TestFile.of(TESTS, self.tests.encode(), "", SYNTAX)
+        code = GradedCode([HiddenTest(file, test, []) for test in file.tests], [file])
+        prose = compose(self.title, {"model": text}, self.solution.splitlines(), names)
+        interface = interface_section({}, {SOLUTION: definitions(SOLUTION, self.solution)}, code)
+        demands = Demands(code, [Edited(SOLUTION, b"", self.solution.encode())], lambda words: ())
+        return with_sections(prose, interface, demands_section(demands.unstated_in(f"{prose.text}\n{interface}")))
 
     def without(self, package: str) -> str:
         """Returns the solution with None in place of all that it imports from the package."""

@@ -10,8 +10,9 @@ from r2e_assets.core.records import Instruction
 from r2e_assets.core.stage_records import HistoryItem, TestedProof
 from r2e_assets.curation.advisories import without_remedy
 from r2e_assets.curation.describe import describe_graded
-from r2e_assets.curation.rewrite import INTERFACE, rewriting
+from r2e_assets.curation.rewrite import rewriting
 from r2e_assets.curation.screening import checked_diff, fingerprint, screen_graded
+from r2e_assets.curation.sections import split_sections
 from r2e_assets.evidence import real_changes
 from r2e_assets.evidence.repair import repairing
 from r2e_assets.pipelines.base import OneAtATime, Pipeline, prepare_nothing
@@ -57,12 +58,12 @@ def instruct(context: Context[CveOptions], item: HistoryItem, proof: TestedProof
 
     texts = {name: cleaned(text) for name, text in item.texts.items()}
     instruction = describe_graded(context, item.replace(title=cleaned(item.title), texts=texts), proof)
-    prose, heading, interface = instruction.text.partition(INTERFACE)
+    prose, sections = split_sections(instruction.text)
     title, body = re.split(r"(?s)\A(# [^\n]*\n*|)", prose, maxsplit=1)[1:]
     body = cleaned(body)  # again, for what the changelog added
-    if len(f"{title} {body}".split()) < _MIN_WORDS:
+    if len(f"{title} {body}".split()) < _MIN_WORDS and not (proof.symptom and proof.symptom.code):
         raise Skip("instruction_too_thin", item.title)
-    text = f"{title}{body}".strip() + heading + interface
+    text = f"{title}{body}".strip() + sections
     return instruction.replace(text=text, stripped=dict(found + Counter(instruction.stripped)))
 
 

@@ -24,8 +24,8 @@ from r2e_assets.languages.python.functions import Function, functions_in
 from r2e_assets.pipelines.base import Pipeline, written_instruction
 from r2e_assets.pipelines.equivalence_tests import frozen
 from r2e_assets.pipelines.equivalence_tests.described import described
-from r2e_assets.pipelines.equivalence_tests.mutants import mutants, shortcuts
-from r2e_assets.pipelines.equivalence_tests.strength import MIN_MUTANTS, check_strength, examples
+from r2e_assets.pipelines.equivalence_tests.mutants import as_survivor, mutants, shortcuts
+from r2e_assets.pipelines.equivalence_tests.strength import MIN_MUTANTS, checked_strength, examples
 from r2e_assets.pipelines.equivalence_tests.widen import widened
 from r2e_assets.sources import python_source
 from r2e_assets.sources.python_source import ModuleItem
@@ -47,7 +47,7 @@ class Package(NamedTuple):
 
 def screen(context: Context[EquivalenceOptions], item: ModuleItem) -> str:
     function = _function(context, item)
-    if not function.has_own_lines or len(mutants(function.node)) < MIN_MUTANTS:
+    if not function.has_own_lines or len(mutants(function, MIN_MUTANTS)) < MIN_MUTANTS:
         raise Skip("function_too_simple")
     if not any(isinstance(each, ast.arg) for each in ast.walk(function.node.args)):
         raise Skip("no_arguments")
@@ -99,10 +99,13 @@ def _freeze(bench: Bench, package: Package, item: ModuleItem) -> WrittenProof:
     seeds = [*recorded, *(each.arguments for each in helped.calls)]
     if not seeds:
         raise Skip("no_recorded_calls", "no test or docstring calls it with arguments that can be written down")
-    lazy, more = shortcuts(function.node), [*seeds, *widened(seeds, GENERATED_CALLS)]
-    wrong_versions = [*lazy, *mutants(function.node)]
+    lazy, more = shortcuts(function), [*seeds, *widened(seeds, GENERATED_CALLS)]
+    variants = mutants(function)
+    wrong_versions = [*lazy, *(each.text.decode() for each in variants)]
     result = frozen.freeze(bench, function, recorded, more, wrong_versions, options.validation_timeout_sec)
-    facts = check_strength(result, len(lazy), set(recorded), options.min_mutants_killed)
+    survivors = [as_survivor(function, each) for each in variants]
+    strength = checked_strength(result, survivors, set(recorded), options.min_mutants_killed)
+    killed = strength.variants - len(strength.survivors)
     description = helped.trusted(result.outcomes)
     if not function.doc and not description:
         raise Skip("undocumented", "and the model gave no description that could be trusted")
@@ -110,7 +113,8 @@ def _freeze(bench: Bench, package: Package, item: ModuleItem) -> WrittenProof:
     return WrittenProof(
         change=_change(context, item, function, hidden),
         recipe=package.setup.recipe,
-        facts=facts,
+        facts={"calls": len(result.outcomes), "mutants": strength.variants, "mutants_killed": killed},
+        strength=strength,
         language=python.LANGUAGE.name,
         tests=tests,
         instruction=_instruction(function, description, result),

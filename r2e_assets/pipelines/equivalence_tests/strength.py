@@ -3,6 +3,7 @@
 from collections import Counter
 
 from r2e_assets.core.errors import Skip
+from r2e_assets.core.stage_records import Strength, Survivor
 from r2e_assets.pipelines.equivalence_tests.frozen import Frozen
 
 MIN_CALLS = 20
@@ -13,9 +14,9 @@ _MIN_EXAMPLES, _MAX_EXAMPLES = 5, 15
 _MAX_EXAMPLE_CHARS = 400
 
 
-def check_strength(result: Frozen, lazy: int, recorded: set[str], min_killed: float) -> dict[str, int]:
-    """Returns the counts for the task's metadata, or raises Skip. The first `lazy` mutants do no work."""
-    calls = len(result.outcomes)
+def checked_strength(result: Frozen, mutants: list[Survivor], recorded: set[str], min_killed: float) -> Strength:
+    """Raises Skip if it is too low. The versions that were tried before the `mutants` do no work."""
+    calls, lazy = len(result.outcomes), len(result.killers) - len(mutants)
     if result.unsteady > MAX_UNSTEADY_SHARE * (calls + result.unsteady):
         raise Skip("not_deterministic", "it depends on chance, the clock, the machine or earlier calls")
     # The repository's tests show the recorded calls' results, so those alone could be learned by heart.
@@ -24,10 +25,12 @@ def check_strength(result: Frozen, lazy: int, recorded: set[str], min_killed: fl
         raise Skip("too_few_calls", f"{unseen.total()} new calls have an outcome that can be frozen")
     if unseen.total() - max(unseen.values()) < MIN_UNCOMMON or "" in result.killers[:lazy]:
         raise Skip("constant_passes", "a constant or an argument is the result of nearly every call")
-    survived = [not call for call in result.killers[lazy:] if call is not None]
-    if len(survived) < MIN_MUTANTS or survived.count(False) < min_killed * len(survived):
-        raise Skip("mutants_survive", f"{sum(survived)} of {len(survived)}")
-    return {"calls": calls, "mutants": len(survived), "mutants_killed": survived.count(False)}
+    killers = result.killers[lazy:]
+    survivors = tuple(mutant for mutant, killer in zip(mutants, killers, strict=True) if killer == "")
+    strength = Strength(variants=len(killers) - killers.count(None), survivors=survivors)
+    if strength.variants < MIN_MUTANTS or strength.value < min_killed:
+        raise Skip("mutants_survive", f"{len(survivors)} of {strength.variants}")
+    return strength
 
 
 def examples(result: Frozen) -> list[tuple[str, str]]:

@@ -1,0 +1,116 @@
+"""Tells the sentences that say how a change was made from those that say what it does."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from r2e_assets.evidence.variants import Edited
+from r2e_assets.languages.syntax import field_of, text_of
+
+_SPAN = re.compile(r"`+([^`]{1,300})`+")
+_LOOKS_LIKE_A_NAME = re.compile(r"\w*_\w+|[a-z]+[A-Z]\w*|[A-Z][a-z]+[A-Z]\w*")
+_THE_CHANGE = (
+    r"(?:(?:this|the) (?:commit|patch|change|pr|fix)|we|i|let's|this|instead,?|now|so|also|simply|just|to fix \w+,?) "
+)
+_STEPS = (
+    r"us|switch|replac|mov|refactor|extract|renam|introduc|call|wrap|cast|reorder|rewrit|reimplement|extend"
+    r"|guard|inline|swap|simplif|restructur|factor|delegat|initiali[sz]|stor|cach|iterat|compar"
+)
+_DEVICES = (
+    r"checks?|guards?|helpers?|branch(?:es)?|look(?:ahead|behind)s?|conditions?|conditionals?|variables?|loops?"
+    r"|early returns?|wrappers?|regex\w*|regular expressions?|sentinels?|try\W+except|if\W+(?:statement|else)"
+)
+_TELLS_HOW = re.compile(
+    rf"(?i)^\W*(?:\w+(?:\(\w+\))?: )?(?:{_THE_CHANGE}){{0,3}}(?:{_STEPS})"
+    r"(?:e|es|s|ed|y|ies|ied)? (?!of\b|cases?\b)"
+    rf"|\b(?:add|remov|drop|chang|updat|extend|adjust|relax|tighten|narrow)\w* (?:\S+ ){{0,4}}(?:{_DEVICES})\b"
+    r"|\b(?:the|my|our|this|a simple) (?:fix|solution|approach|implementation) (?:is|was|here|would|uses|adds)\b"
+    r"|^\W*(?:fix(?:ed)?|solution|approach|implementation|root cause):"
+    r"|\bby (?:\w+ly |not |first |only |also )?\w+ing\b"
+)
+_ABOUT_TESTS = re.compile(
+    r"(?i)\b(?:add|updat|includ|cover|extend|new)\w* (?:\S+ ){0,3}(?:tests?|test cases?|coverage)\b"
+)
+_BETWEEN_CLAUSES = re.compile(
+    r",? (?=by \w+ing\b|by (?:\w+ly|not|only) )|,? (?:because|since|due to|and instead) |; | [\u2013\u2014-]+ |: "
+)
+_RESULT = re.compile(r", so (?:that )?| so that |, which (?:means|meant) (?:that )?")
+_LEAST_CLAUSE_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Method:
+    fix: Sequence[Edited]
+    needed: str  # the code of the hidden tests, whose names and strings an instruction may have
+    judges_wording: bool  # the task is graded by behaviour, so no step that its author took is a part of it
+
+    def without(self, sentence: str) -> str:
+        """Returns the sentence, or else a clause of it that tells only the symptom, or else nothing."""
+        if not self.is_told_by(sentence):
+            return sentence
+        first, result = _BETWEEN_CLAUSES.split(sentence)[0], _RESULT.split(sentence, maxsplit=1)[-1]
+        ending = "." if sentence.endswith(".") else ""
+        for clause in (first.rstrip(".") + ending, result[:1].upper() + result[1:]):
+            is_whole = not clause.count("`") % 2 and clause.count("(") == clause.count(")")
+            is_a_sentence = len(clause.split()) >= _LEAST_CLAUSE_WORDS and not re.match(
+                r"(?i)(it|they|this|we) ", clause
+            )
+            if is_whole and is_a_sentence and not self.is_told_by(clause):
+                return clause
+        return ""
+
+    def is_told_by(self, sentence: str) -> bool:
+        if self.is_named_in(sentence) or any(map(self._is_quoted, _SPAN.findall(sentence))):
+            return True
+        return self.judges_wording and bool(_TELLS_HOW.search(sentence) or _ABOUT_TESTS.search(sentence))
+
+    def is_named_in(self, text: str) -> bool:
+        return not self._private_names.isdisjoint(re.findall(r"\w+", text))
+
+    def _is_quoted(self, span: str) -> bool:
+        code = _squeezed(span.removesuffix("()"))
+        if len(code) < 3 or code in self._needed:
+            return False
+        if code in self._added and code not in self._old:
+            return self.judges_wording or not re.fullmatch(r"[-\w.]+", code)
+        return self.judges_wording and code in self._removed and not re.fullmatch(r"[-\w.]+", code)
+
+    @cached_property
+    def _private_names(self) -> set[str]:
+        """Returns the private names that the fix touches and, if only behaviour counts, those that it makes up."""
+        found = set()
+        for file in self.fix:
+            if not file.syntax:
+                continue
+            new = {text_of(node) for node in file.new_nodes if node.type.endswith("identifier")}
+            made_up = new - set(re.findall(r"\w+", file.old.decode(errors="replace")))
+            touched = new | {text_of(field_of(each, "name")) for each in file.functions} | _words(file.removed)
+            private = re.compile(file.syntax.private_names).fullmatch
+            found |= set(filter(private, touched if self.judges_wording else made_up))
+            found |= set(filter(_LOOKS_LIKE_A_NAME.fullmatch, made_up if self.judges_wording else ()))
+        return found - _words(self.needed)
+
+    @cached_property
+    def _added(self) -> str:
+        return _squeezed(*(file.added for file in self.fix if file.syntax))
+
+    @cached_property
+    def _removed(self) -> str:
+        return _squeezed(*(file.removed for file in self.fix if file.syntax))
+
+    @cached_property
+    def _old(self) -> str:
+        return _squeezed(*(file.old.decode(errors="replace") for file in self.fix))
+
+    @cached_property
+    def _needed(self) -> str:
+        return _squeezed(self.needed)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def _squeezed(*texts: str) -> str:
+    return "".join("".join(texts).replace('"', "'").split())

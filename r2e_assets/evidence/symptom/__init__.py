@@ -1,0 +1,138 @@
+"""Finds a reproduction of what a change fixes: a variant of its tests, seen to fail before it and to pass after."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from r2e_assets.core.records import Probe, TestConfig
+from r2e_assets.core.stage_records import Symptom
+from r2e_assets.evidence.outcomes import TestRun
+from r2e_assets.evidence.runs import Runs
+from r2e_assets.evidence.symptom.candidates import Draft
+from r2e_assets.evidence.symptom.excerpt import excerpt
+from r2e_assets.evidence.test_files import HiddenTest
+from r2e_assets.languages import ids_of, is_test, language_of, narrowed
+from r2e_assets.languages.reproducing import Reproducing
+from r2e_assets.languages.test_syntax import Edit
+from verifier.test_reward import PASSED
+
+MAX_LINES, MAX_CHARS = 70, 3500
+_MOST_TESTS, _MOST_FILES = 3, 2
+_MOST_MESSAGE_LINES, _MOST_MESSAGE_CHARS = 8, 500
+_TELLS_THE_ANSWER = re.compile(r"(?i)assert|fail|expect|want|should|!=|actual|received|\bgot\b|\bright\b")
+
+
+def find_symptom(runs: Runs, config: TestConfig, before: TestRun, after: TestRun) -> Symptom | None:
+    """`before` and `after` are runs of the hidden tests. Where no variant works, only what goes wrong is told."""
+    if not (how := language_of(config.runner).reproducing):
+        return None
+    tests = runs.declared(config, config.fail_to_pass)
+    tests.sort(key=lambda test: (not test.file.is_new(test.declared.node), test.declared.end - test.declared.start))
+    search = _Search(runs, config.without_twins(), how, before, after)
+    tests = [test for test in tests if search.one_case(test) is not None]
+    wrong_results: list[str] = []
+    for path in list(dict.fromkeys(test.file.path for test in tests))[:_MOST_FILES]:
+        found = search.in_file([test for test in tests if test.file.path == path])
+        if found.reproduction:
+            return found.reproduction
+        wrong_results += found.wrong_results
+    crashes = [each for each in how.failures(before.log) if not _TELLS_THE_ANSWER.search(each)]
+    return Symptom(now=now) if (now := _account(crashes or wrong_results)) else None
+
+
+class _Found(NamedTuple):
+    reproduction: Symptom | None = None
+    wrong_results: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class _Search:
+    runs: Runs
+    config: TestConfig
+    how: Reproducing
+    before: TestRun
+    after: TestRun
+
+    def in_file(self, tests: list[HiddenTest]) -> _Found:
+        """Tries several variants of each test in one run, and then the best of them as they will be shown."""
+        file, gold = tests[0].file, self.runs.change.gold
+        path = file.path if file.path in (self.config.inline or ()) else self.how.path(file.path)
+        text = self._excerpt(tests)
+        if not text or (path != file.path and path in self.runs.head.sizes):
+            return _Found()
+        draft = Draft(text, file.syntax, self.how, self.runs.source_words, _words(file.text))
+        if not draft.candidates:
+            return _Found()
+        unfixed = self._run(path, draft.trial_text, self.runs.stub)
+        fixed = self._run(path, draft.trial_text, gold) if any(each.changes for each in draft.candidates) else unfixed
+        best = draft.best(fixed, unfixed)
+        for chosen in (best, *([each] for each in best if len(best) > 1)) if best else ():
+            if reproduction := self._proved(path, draft.final_text(chosen, fixed), len(chosen)):
+                return _Found(reproduction)
+        return _Found(wrong_results=draft.wrong_results(unfixed))
+
+    def _excerpt(self, tests: list[HiddenTest]) -> bytes:
+        """Takes as many of the tests as there is room for."""
+        file, text = tests[0].file.with_failures(self.before.log), b""
+        old = self.runs.base.texts([file.path]).get(file.path, "").encode()
+        for count in range(min(len(tests), _MOST_TESTS), 0, -1):
+            in_order = sorted(tests[:count], key=lambda test: test.declared.start)
+            text = excerpt(file, {test.declared: self.one_case(test) or [] for test in in_order}, self.how, old)
+            if text.count(b"\n") <= MAX_LINES and len(text) <= MAX_CHARS:
+                return text
+        return b""
+
+    def one_case(self, test: HiddenTest) -> list[Edit] | None:
+        function = ids_of(self.config.runner).function
+        cases = [each for each in self.after.outcomes if test.ids and function(each) == function(test.ids[0])]
+        failing = [at for at, each in enumerate(cases) if each in test.ids]
+        return self.how.one_case(test.declared, failing[0], len(cases)) if failing else []
+
+    def _proved(self, path: str, code: str, count: int) -> Symptom | None:
+        fixed = self._run(path, code, self.runs.change.gold)
+        if fixed.exit_code or list(fixed.outcomes.values()).count(PASSED) < count:
+            return None
+        unfixed = self._run(path, code, b"", explains=True)
+        if all(unfixed.outcomes.get(test) == PASSED for test in fixed.outcomes) or self._pays_a_special_case(code):
+            return None
+        return Symptom(code=code, path=path, now=_account(self.how.failures(unfixed.log)))
+
+    def _pays_a_special_case(self, code: str) -> bool:
+        if not (files := self.how.special_case(self.runs.subject(self.config), code)):
+            return False
+        run = self.runs.run("special_case", narrowed(self.config, self.config.fail_to_pass), self.runs.patch(files))
+        return any(run.outcomes.get(test) == PASSED for test in self.config.fail_to_pass)
+
+    def _run(self, path: str, code: str, patch: bytes, explains: bool = False) -> TestRun:
+        """The workspace has none of the hidden tests, as an agent's has none."""
+        settings = {name: mode for name, mode in self.config.hidden.items() if not is_test(name)}
+        is_inline = path in (self.config.inline or ())
+        config = self.config.replace(
+            targets=(path,),
+            only={},
+            hidden=settings if is_inline else settings | {path: "100644"},
+            inline=None if self.config.inline is None else {path: code} if is_inline else {},
+            fail_to_pass=(),
+            pass_to_pass=(),
+            probe=Probe(explains=explains, records_values=not explains),
+        )
+        return self.runs.run("reproduction", config, patch, {} if is_inline else {path: code.encode()})
+
+
+def _words(text: bytes) -> set[str]:
+    return set(re.findall(r"[a-z]+", text.decode().lower()))
+
+
+def _account(messages: Sequence[str]) -> str:
+    """Joins the first few messages, without what differs from run to run."""
+    return "\n".join(list(dict.fromkeys(_shortened(messages)))[:_MOST_TESTS])
+
+
+def _shortened(messages: Sequence[str]) -> Iterator[str]:
+    for message in messages:
+        message = re.sub(r" at 0x[0-9a-f]+|\x1b\[[\d;]*m", "", re.sub(r"/tmp/[\w./-]+/", "/tmp/.../", message))
+        lines = [line.rstrip() for line in message.strip().split("\n") if line.strip()]
+        yield "\n".join([line for line in lines if "Use -v to get" not in line][:_MOST_MESSAGE_LINES])[
+            :_MOST_MESSAGE_CHARS
+        ]

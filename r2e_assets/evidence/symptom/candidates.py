@@ -1,0 +1,125 @@
+"""Writes the variants of an excerpt's tests, and chooses among them by their outcomes. Nothing here runs anything."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from r2e_assets.evidence.outcomes import TestRun
+from r2e_assets.evidence.symptom.excerpt import removal, tidied
+from r2e_assets.evidence.symptom.other_literals import Changes, Literals
+from r2e_assets.languages import nodes
+from r2e_assets.languages.reproducing import NAME, Reproducing
+from r2e_assets.languages.syntax import text_of
+from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited
+from verifier.test_reward import PASSED
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+class Candidate(NamedTuple):
+    test: Declared
+    mark: str  # the end of its name in the trial
+    changes: Changes  # empty for the test as it is, which only serves to tell what goes wrong
+    edits: list[Edit]
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: bytes
+    syntax: TestSyntax
+    how: Reproducing
+    meaningful: Collection[str]  # the words that the code under test knows
+    taken: Collection[str]  # those of the hidden tests
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        found: list[Candidate] = []
+        for test in self._tests:
+            literals = Literals(self.text, test, self.syntax)
+            for changes in [*literals.choices(self.meaningful, self.taken), *([{}] if self.how.recorder else [])]:
+                edits = literals.edits(changes) if changes else []
+                if not changes or (any(text for _, _, text in edits) and self._is_well_formed(edits)):
+                    found.append(Candidate(test, f"{self.syntax.name_joint}v{len(found)}v", changes, edits))
+        return found
+
+    @cached_property
+    def trial_text(self) -> str:
+        """Returns a file with every candidate. Where the language can, each records its results."""
+        splices = []
+        for test in self._tests:
+            own = [each for each in self.candidates if each.test == test]
+            indent = self.text[self.text.rfind(b"\n", 0, test.start) + 1 : test.start].decode()
+            copies = (edited(self.text, test.start, test.end, self._for_the_trial(each)) for each in own)
+            splices += [(test.start, test.end, f"\n\n{indent}".join(copies))] if own else []
+        return edited(self.text, 0, len(self.text), splices)
+
+    def best(self, fixed: TestRun, unfixed: TestRun) -> list[Candidate]:
+        """Returns one for each test that has one. It prefers one whose expected values hold as they are."""
+        chosen: dict[Declared, Candidate] = {}
+        for each in sorted(self.candidates, key=lambda each: bool(_seen(fixed, each))):
+            differs = not _passes(unfixed, each) or _seen(unfixed, each) != _seen(fixed, each)
+            if each.changes and _passes(fixed, each) and differs:
+                chosen.setdefault(each.test, each)
+        return [chosen[test] for test in self._tests if test in chosen]
+
+    def final_text(self, chosen: Sequence[Candidate], fixed: TestRun) -> str:
+        """Each expected value becomes what the fix gave."""
+        edits = [
+            removal(self.text, test.node, test.start)
+            for test in self._tests
+            if all(each.test != test for each in chosen)
+        ]
+        for number, each in enumerate(chosen, 1):
+            name = self.how.test_name.format(number=number)
+            edits.append((each.test.name_end - len(each.test.name.encode()), each.test.name_end, name))
+            seen, sides = _seen(fixed, each), self._expected(each.test)
+            edits += [(sides[int(at)].start_byte, sides[int(at)].end_byte, value) for at, value in seen.items()]
+            edits += each.edits
+        return tidied(edited(self.text, 0, len(self.text), edits).encode(), self.syntax).decode()
+
+    def wrong_results(self, unfixed: TestRun) -> list[str]:
+        """Tells the results that the tests as they are get without the fix, and not what those expect."""
+        found = []
+        for each in (each for each in self.candidates if not each.changes):
+            for at, value in _seen(unfixed, each).items():
+                expected = self._expected(each.test)[int(at)]
+                actual = next(side for side in nodes.parts(expected.parent) if side != expected)
+                found.append(f"{' '.join(text_of(actual).split())} gives {value}")
+        return found[:1]
+
+    @cached_property
+    def _tests(self) -> list[Declared]:
+        return [test for test in self.syntax.tests_in(self.text) if NAME in test.name.lower()]
+
+    def _expected(self, test: Declared) -> list[Node]:
+        """Returns the expected values that are written out whole."""
+        switch = self.syntax.switch if self.how.recorder else None
+        sides = (side for found in (switch.comparisons(test) if switch else ()) for side in found.expected)
+        return [side for side in sides if not any(each.type == "identifier" for each in descendants(side))]
+
+    def _for_the_trial(self, candidate: Candidate) -> list[Edit]:
+        test, (opening, closing) = candidate.test, self.how.recorder or ("", "")
+        edits = [(test.name_end, test.name_end, candidate.mark), *candidate.edits]
+        for at, side in enumerate(self._expected(test)):
+            edits += [
+                (side.start_byte, side.start_byte, opening.format(key=at)),
+                (side.end_byte, side.end_byte, closing),
+            ]
+        return edits
+
+    def _is_well_formed(self, edits: list[Edit]) -> bool:
+        """A test that has lost its last statement would keep the others from loading."""
+        root = self.syntax.parse(edited(self.text, 0, len(self.text), edits).encode())
+        return not root.has_error and all(each.child_count for each in descendants(root) if each.type == "block")
+
+
+def _passes(run: TestRun, candidate: Candidate) -> bool:
+    outcomes = {outcome for test, outcome in run.outcomes.items() if candidate.mark in test}
+    return outcomes == {PASSED}
+
+
+def _seen(run: TestRun, candidate: Candidate) -> dict[str, str]:
+    """Returns the results that were not the expected ones, by the expected value's position."""
+    return {key: value for entry in run.coverage if candidate.mark in entry.test for key, value in entry.seen.items()}
