@@ -18,20 +18,22 @@ from r2e_assets.languages.syntax import field_of, text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_PLACEHOLDER = re.compile(r"\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#0-9.]*[a-zA-Z]")
+# Braces that follow a word are text, as in TeX.
+_PLACEHOLDER = re.compile(r"(?<![a-z]{2})\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#0-9.]*[a-zA-Z]")
 _WILDCARD = re.compile(r"(?<!\\)(?:(?:\.|\\[swdSWD]|\[[^\]]*\])[*+?]+|\.\.\.|[*|^$])")
 _LEAST_PIECE_CHARS = 4
+_MOST_PIECES = 4
 _DEFINES = re.compile(r"definition|declaration|declarator|_item|_spec|parameter|variant|signature")
 
 
 class Demand(NamedTuple):
-    kind: Literal["error", "text", "name"]
+    kind: Literal["error", "text", "name", "function", "result"]
     text: str  # as the instruction is to give it
     parts: tuple[str, ...]  # an instruction that has all of these states it
 
     def is_stated_in(self, instruction: str) -> bool:
-        if self.kind == "text":
-            return all(_plain(part) in _plain(instruction) for part in self.parts)
+        if self.kind in ("text", "result"):
+            return all(_plain(part) in _plain(instruction) or _has_the_form(instruction, part) for part in self.parts)
         return all(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", instruction) for part in self.parts)
 
 
@@ -42,7 +44,8 @@ class Demands:
     in_base: Callable[[Collection[str]], Collection[str]]  # returns those of these words that the base has anywhere
 
     def unstated_in(self, instruction: str) -> list[Demand]:
-        found = dict.fromkeys([*self._errors(), *self._texts(), *self._names()])
+        found = dict.fromkeys([*self._errors(), *self._texts(), *self._names(), *self._results()])
+        found |= dict.fromkeys(self._other_functions(instruction))
         return [demand for demand in found if not demand.is_stated_in(instruction)]
 
     def _errors(self) -> Iterator[Demand]:
@@ -57,16 +60,36 @@ class Demands:
         for form in self._new_strings:
             pieces = [piece for piece in map(str.strip, _PLACEHOLDER.split(form)) if piece]
             new = [piece for piece in pieces if _plain(piece) not in self._old_text]
-            for literal in self.tests.strings if new else ():
+            for literal in self.tests.strings if _plain(form) not in self._old_text else ():
                 found = _match(literal, form, new)
                 if found and any(_plain(part) not in self._old_text for part in found.parts):
                     yield found
+                elif _has_the_form(literal, form):
+                    yield Demand("text", _shown(form), (form,))
 
     def _names(self) -> Iterator[Demand]:
         defined = {text_of(each) for each in self._new_names if _is_defined_there(each)}
-        wanted = sorted(defined & self.tests.names)
+        quoted = {text for text in self._new_strings if text.isidentifier()}
+        wanted = sorted(defined & self.tests.names | quoted & self.tests.members)
         known = self.in_base(wanted) if wanted else ()
-        yield from (Demand("name", name, (name,)) for name in wanted if name not in known)
+        yield from (
+            Demand("name", name, (name,)) for name in wanted if name not in known or name in quoted - self._old_words
+        )
+
+    def _other_functions(self, instruction: str) -> Iterator[Demand]:
+        """To name one of the changed functions which the tests call is to imply that the others need no change."""
+        changed = {text_of(field_of(each, "name")) for file in self.fix for each in file.functions}
+        called = [Demand("function", name, (name,)) for name in sorted(changed & self.tests.names) if name[0] != "_"]
+        yield from called if any(each.is_stated_in(instruction) for each in called) else ()
+
+    def _results(self) -> Iterator[Demand]:
+        """A drawing can be right in many ways."""
+        drawings = (text for text in self.tests.new_strings if _is_a_drawing(text))
+        yield from (Demand("result", text, (text,)) for text in drawings)
+
+    @cached_property
+    def _old_words(self) -> set[str]:
+        return {word for file in self.fix for word in re.findall(r"\w+", file.old.decode(errors="replace"))}
 
     @cached_property
     def _new_nodes(self) -> list[Node]:
@@ -78,7 +101,7 @@ class Demands:
 
     @cached_property
     def _new_strings(self) -> list[str]:
-        wholes = (node for node in self._new_nodes if node.type in nodes.STRINGS or node.type == "concatenated_string")
+        wholes = (node for file in self.fix for node in file.new_strings)
         found = (node for node in wholes if not node.parent or node.parent.type != "concatenated_string")
         return list(dict.fromkeys(map(nodes.string_value, found)))
 
@@ -105,6 +128,21 @@ def _match(literal: str, form: str, new_pieces: list[str]) -> Demand | None:
     return None
 
 
+def _has_the_form(text: str, form: str) -> bool:
+    """A form can be new though it is made of short pieces, which the base has too."""
+    pieces = [_plain(piece) for piece in _PLACEHOLDER.split(form)]
+    if not 1 < len(pieces) <= _MOST_PIECES or len("".join(pieces)) < _LEAST_PIECE_CHARS - 1:
+        return False
+    # Each group is atomic, so the time is linear in the text.
+    pattern = re.escape(pieces[0]) + "".join(rf"(?> ?[^ ]{{1,60}}? ?{re.escape(piece)})" for piece in pieces[1:])
+    return bool(re.search(pattern, _plain(text)))
+
+
+def _is_a_drawing(text: str) -> bool:
+    lines = [line.strip() for line in re.split(r"\\n|\n", text) if line.strip(" \\")]
+    return len(lines) > 2 and 2 * len(re.findall(r"[A-Za-z0-9]", "".join(lines))) <= len("".join(lines))
+
+
 def _has(text: str, part: str) -> bool:
     return bool(re.search(rf"(?<![a-z]){re.escape(_plain(part))}(?![a-z])", _plain(text)))
 
@@ -116,7 +154,7 @@ def _is_telling(piece: str) -> bool:
 def _shown(form: str) -> str:
     """What fills a place in the form is the fix's code, so only a plain name for it stays."""
     return _PLACEHOLDER.sub(
-        lambda found: "{" + "".join(re.findall(r"\w{3,}(?=(?:![rs])?[})])", found[0])[-1:]) + "}", form
+        lambda found: "{" + "".join(re.findall(r"\b[a-z]\w{2,}(?=(?:![rs])?[})])", found[0])[-1:]) + "}", form
     )
 
 

@@ -57,13 +57,19 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
         for tree in (files.base, files.head)
     )
     sections = [interface_section(before, after, graded)]
-    if proof.symptom and ("```" not in prose.text or len(prose.text.split()) < _WORDS_WITH_AN_EXAMPLE):
-        sections.insert(0, symptom_section(proof.symptom, files.base.sizes))
+    symptom = proof.symptom if "```" not in prose.text or len(prose.text.split()) < _WORDS_WITH_AN_EXAMPLE else None
+    if symptom:
+        sections.insert(0, symptom_section(symptom, files.base.sizes))
     stated = "\n".join([prose.text, *sections])
     check_no_snapshot(graded.tests, hidden, old_hidden, stated)
     demands = Demands(graded, files.edited, partial(context.mirror.words_in, item.base)).unstated_in(stated)
     least = math.inf if language.reproducing else MIN_TITLE_WORDS  # a title does not show the wrong behaviour
-    return with_sections(prose, *sections, demands_section(demands), least_title_words=least)
+    return with_sections(
+        prose,
+        *sections,
+        demands_section(demands, "```" in prose.text or bool(symptom and symptom.code)),
+        least_title_words=least,
+    )
 
 
 def _graded_code(files: ChangeFiles, proof: TestedProof, new: dict[str, str], old: dict[str, str]) -> GradedCode:

@@ -14,7 +14,7 @@ from r2e_assets.languages.test_syntax import descendants
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_ERROR = re.compile(r"[A-Z]\w*(Error|Exception|Warning|Exit)|Err[A-Z]\w+")
+_ERROR = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning|Exit)|Err[A-Z]\w+")
 _TAKES_A_NAME = re.compile(r"(?i)patch|attr$|spyOn|stub")
 _CHECKS_A_TYPE = re.compile(r"(?i).*(raise|warn|throw|reject|instance|errors?\.(is|as)|errorIs).*")
 
@@ -71,10 +71,23 @@ class GradedCode:
         return list(dict.fromkeys(map(nodes.string_value, found)))
 
     @cached_property
+    def new_strings(self) -> list[str]:
+        """Returns those of the tests' own strings that the base lacks."""
+        found = (
+            each
+            for test in self.tests
+            for each in descendants(test.declared.node)
+            if each.type in (*nodes.STRINGS, "concatenated_string") and test.file.is_new(each)
+        )
+        return [nodes.string_value(each) for each in found if each.parent and not _is_not_compared(each.parent)]
+
+    @cached_property
     def expected_errors(self) -> list[str]:
         found = []
         for node in self._nodes:
-            if node.type in nodes.CALLS and _CHECKS_A_TYPE.fullmatch(nodes.callee(node).rpartition(")")[2]):
+            if node.type == "except_clause":
+                found += re.findall(rf"\b(?:{_ERROR.pattern})", text_of(node).partition("\n")[0])
+            elif node.type in nodes.CALLS and _CHECKS_A_TYPE.fullmatch(nodes.callee(node).rpartition(")")[2]):
                 given = (each for each in nodes.arguments(node) if each.type not in nodes.FUNCTIONS | nodes.CALLS)
                 names = [text_of(each).rpartition(".")[2] for each in given]
                 found += [

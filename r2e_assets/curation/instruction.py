@@ -12,7 +12,7 @@ from r2e_assets.curation.prose import by_sentence, without_credits
 
 MIN_TITLE_WORDS = 5
 MAX_CHARS = 12_000
-UNTITLED = "# Give the code the behaviour that is shown below"
+UNTITLED = "# Make the change that is described below"
 _MIN_CODE_CHARS = 16  # a shorter line, such as `return None`, gives nothing away
 _ENOUGH_WORDS = 30  # a text this long needs no help from the next best
 
@@ -64,7 +64,8 @@ def with_sections(prose: Instruction, *sections: str, least_title_words: float =
     """Raises Skip if there is only a title, and that is too short."""
     if prose.source == "title" and not any(sections) and len(prose.text.split()[1:]) < least_title_words:
         raise Skip("instruction_too_thin", prose.text.removeprefix("# "))
-    return prose.replace(text="\n\n".join(filter(None, [prose.text or UNTITLED, *sections])))
+    heading = "" if prose.text.startswith("# ") else UNTITLED
+    return prose.replace(text="\n\n".join(filter(None, [heading, prose.text, *sections])))
 
 
 def changelog_entry(added: Iterable[str]) -> str:

@@ -16,13 +16,15 @@ _CAPITAL = r"[A-Z\u00c0-\u00de]"
 _PERSON = rf"(?:{_HANDLE}|(?-i:{_CAPITAL}[\w'.-]{{0,30}}(?: (?:(?:van|von|de|da) )?{_CAPITAL}[\w'-]{{0,30}}){{0,3}}))"
 _PEOPLE = rf"{_PERSON}(?:(?:, | and | & | of | from | at | ?\()(?:{_PERSON})\)?){{0,5}}"
 _DEED = r"(?:reported|discovered|contributed|suggested|spotted|submitted|found|authored|identified|patch(?:es)?|fix)"
-_CREDIT = rf"(?:(?:as |originally |first |and ){{0,2}}{_DEED} by|(?:many )?thanks?(?: you| go)?(?: to)?,?|credits?(?: to|:)|kudos to)"
+_THANKS = r"(?:many )?thanks?(?: you| go)?(?: to)?,?|credits?(?: to|:)|kudos to"
+_CREDIT = rf"(?:(?:as |originally |first |and ){{0,2}}{_DEED} by|{_THANKS})"
 _IS_A_CREDIT = re.compile(
     rf"(?i)\W{{0,3}}(?:(?:(?:this|it|the)(?: \w+)? (?:was|is|has been) )?{_CREDIT} (?:{_PERSON}|\w+\W*$)|by {_HANDLE})"
 )
 _CREDIT_AT_THE_END = re.compile(rf"(?i)(?:[,;] | [-\u2013] ){_CREDIT} {_PEOPLE}(?=\.?$)|,? (?:{_DEED} )?by {_HANDLE}")
 _SPEAKER = re.compile(r"@[\w-]{1,39}(?= (?:said|says|noted|noticed|pointed|suggested|mentioned|reported|found)\b)")
 _ASIDE = re.compile(r" ?\(([^()`]{1,300})\)")
+_POINTS_NOWHERE = re.compile(r"(?:[;,] see| from) a related issue(?=\.?$|,)")
 _LEFT_OVER = re.compile(r"(?i)(?:see |fixes |in )?(?:a related issue|the issue)|@[\w-]+")
 
 
@@ -53,7 +55,8 @@ def without_credits(sentence: str) -> str:
         credit = next((at for at, item in enumerate(kept) if _IS_A_CREDIT.match(item)), len(kept))
         return found[0] if kept[:credit] == items else f" ({', '.join(kept[:credit])})" if credit else ""
 
-    return _SPEAKER.sub("someone", _ASIDE.sub(aside, _CREDIT_AT_THE_END.sub("", sentence)))
+    sentence = _POINTS_NOWHERE.sub("", _CREDIT_AT_THE_END.sub("", sentence))
+    return _SPEAKER.sub("someone", _ASIDE.sub(aside, sentence))
 
 
 def _paragraphs(text: str) -> Iterator[tuple[str, bool]]:

@@ -11,7 +11,12 @@ from r2e_assets.curation.snapshots import UNFAIR
 
 _HEADING = re.compile(r"(?:\A|\n\n)## (?:Reproduction|What goes wrong|Interface|What the tests expect)\n")
 _MOST_DEMANDS, _MOST_DEMANDED_CHARS = 12, 1500
-_WORDING = {"error": "The error or warning {}.", "text": "The text {}.", "name": "The name {}."}
+_WORDING = {
+    "error": "The error or warning {}.",
+    "text": "The text {}.",
+    "name": "The name {}.",
+    "function": "The function {}, whose behaviour changes too.",
+}
 
 
 def split_sections(text: str) -> tuple[str, str]:
@@ -32,8 +37,11 @@ def symptom_section(symptom: Symptom, existing: Collection[str]) -> str:
     return "\n\n".join([*parts, *(["It now fails with:", _fenced(symptom.now)] if symptom.now else [])])
 
 
-def demands_section(demands: Sequence[Demand]) -> str:
-    """Raises Skip if they are too many to state."""
+def demands_section(demands: Sequence[Demand], has_an_example: bool = False) -> str:
+    """Raises Skip if they are too many to state. To state a whole result would be to give a hidden test's answer."""
+    if not has_an_example and any(each.kind == "result" for each in demands):
+        raise Skip(UNFAIR, "the tests compare with a drawing, and no example shows its layout")
+    demands = [each for each in demands if each.kind != "result"]
     distinct = dict.fromkeys(
         (each.kind, each.text)
         for each in demands

@@ -21,6 +21,7 @@ class TestFile:
     path: str
     text: bytes
     syntax: TestSyntax
+    old: bytes  # as the base has it
     new_lines: Collection[int]  # counted from 0: those that the base does not have
     failing_lines: Collection[int] = ()  # those that the log names, of the run without the fix
 
@@ -28,7 +29,7 @@ class TestFile:
     def of(cls, path: str, text: bytes, old: str, syntax: TestSyntax) -> Self:
         known = set(map(str.strip, old.split("\n")))
         new_lines = {row for row, line in enumerate(text.decode().split("\n")) if line.strip() not in known}
-        return cls(path, text, syntax, new_lines)
+        return cls(path, text, syntax, old.encode(), new_lines)
 
     @cached_property
     def tests(self) -> list[Declared]:

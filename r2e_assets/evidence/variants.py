@@ -46,9 +46,7 @@ class Edited:
     @cached_property
     def hunks(self) -> list[Hunk]:
         """Returns the runs of changed lines that bear on what the code does."""
-        matcher = difflib.SequenceMatcher(None, self.old.split(b"\n"), self.new.split(b"\n"))
-        found = (Hunk(range(a, b), range(c, d)) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal")
-        return [hunk for hunk in found if not self.syntax or self._changes_behaviour(self.syntax, hunk)]
+        return [hunk for hunk in self._changed_lines if not self.syntax or self._changes_behaviour(self.syntax, hunk)]
 
     @cached_property
     def new_rows(self) -> set[int]:
@@ -57,6 +55,13 @@ class Edited:
     @cached_property
     def new_nodes(self) -> list[Node]:
         return list(self.syntax.nodes_on(self.new, self.new_rows)) if self.syntax else []
+
+    @cached_property
+    def new_strings(self) -> list[Node]:
+        """Has those that are only logged too, since a test may read the log."""
+        changed = {row for hunk in self._changed_lines for row in hunk.new} - self._test_rows
+        found = self.syntax.nodes_on(self.new, changed, with_logs=True) if self.syntax else ()
+        return [node for node in found if node.type in nodes.STRINGS or node.type == "concatenated_string"]
 
     @cached_property
     def added(self) -> str:
@@ -71,6 +76,11 @@ class Edited:
         """Returns the changed functions, as they are with the fix."""
         rows = self.new_rows | {max(hunk.new.start - 1, 0) for hunk in self.hunks if not hunk.new}
         return self.syntax.functions_on(self.new, rows - self._test_rows) if self.syntax else []
+
+    @cached_property
+    def _changed_lines(self) -> list[Hunk]:
+        matcher = difflib.SequenceMatcher(None, self.old.split(b"\n"), self.new.split(b"\n"))
+        return [Hunk(range(a, b), range(c, d)) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
 
     def _changes_behaviour(self, syntax: CodeSyntax, hunk: Hunk) -> bool:
         if hunk.new and self._test_rows.issuperset(hunk.new):

@@ -29,19 +29,23 @@ class CodeSyntax:
     private_names: str = r"_\w+"
 
     def is_inert(self, node: Node) -> bool:
-        """Tells whether the node has no part in what the code does: a comment, an annotation, an import or a log."""
+        """Tells whether the node has no part in what the code does: a comment, an annotation or an import."""
         if "comment" in node.type or node.type in self.annotations or node.type in nodes.IMPORTS:
             return True
         if node.type == "expression_statement":
-            return nodes.is_docstring(node) or bool(_REPORTS.fullmatch(nodes.callee(node.named_children[0])))
+            return nodes.is_docstring(node) or bool(re.match(self.unread, text_of(node)))
         return node.type.endswith(("_statement", "_definition")) and bool(re.match(self.unread, text_of(node)))
 
-    def nodes_on(self, text: bytes, rows: Collection[int]) -> Iterator[Node]:
+    def nodes_on(self, text: bytes, rows: Collection[int], with_logs: bool = False) -> Iterator[Node]:
         """Yields the nodes that lie on any of these lines, outer ones first. It leaves out what is inert."""
         wanted, todo = set(rows), [self.grammar.parse(text)]
         while todo:
             node = todo.pop()
-            if not wanted.isdisjoint(nodes.rows(node)) and not self.is_inert(node):
+            if (
+                not wanted.isdisjoint(nodes.rows(node))
+                and not self.is_inert(node)
+                and (with_logs or not _is_a_log(node))
+            ):
                 yield node
                 todo += reversed(node.named_children)
 
@@ -72,3 +76,7 @@ class CodeSyntax:
         body = field_of(function, "body") or function
         has_braces = text_of(body).startswith("{") and not self.empty
         return body.start_byte, body.end_byte, f"{{ {statement} }}" if has_braces else statement or self.empty
+
+
+def _is_a_log(node: Node) -> bool:
+    return node.type == "expression_statement" and bool(_REPORTS.fullmatch(nodes.callee(node.named_children[0])))

@@ -65,7 +65,7 @@ def writer(suffix, code, seed=0):
     syntax = language_of_file(path).test_syntax(path)
     (test,) = syntax.tests_in(text)
     wrong = WrongValues(random.Random(seed), (), ["one", "other", "Word"], ())
-    return Writer(TestFile(path, text, syntax, (), ()), test, wrong)
+    return Writer(TestFile(path, text, syntax, b"", ()), test, wrong)
 
 
 @pytest.mark.parametrize(("suffix", "code", "values"), PINNED)

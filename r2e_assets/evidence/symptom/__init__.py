@@ -75,10 +75,9 @@ class _Search:
     def _excerpt(self, tests: list[HiddenTest]) -> bytes:
         """Takes as many of the tests as there is room for."""
         file, text = tests[0].file.with_failures(self.before.log), b""
-        old = self.runs.base.texts([file.path]).get(file.path, "").encode()
         for count in range(min(len(tests), _MOST_TESTS), 0, -1):
             in_order = sorted(tests[:count], key=lambda test: test.declared.start)
-            text = excerpt(file, {test.declared: self.one_case(test) or [] for test in in_order}, self.how, old)
+            text = excerpt(file, {test.declared: self.one_case(test) or [] for test in in_order}, self.how)
             if text.count(b"\n") <= MAX_LINES and len(text) <= MAX_CHARS:
                 return text
         return b""

@@ -20,8 +20,8 @@ _LISTS = {"module", "program", "source_file", "block", "statement_block", "state
 _PASSED_THROUGH = {"block", "try_statement", "if_statement", "except_clause", "else_clause", "expression_statement"}
 
 
-def excerpt(file: TestFile, own_edits: Mapping[Declared, Sequence[Edit]], how: Reproducing, old: bytes) -> bytes:
-    """Keeps the tests that have an entry in `own_edits`, under new names. `old` is the file as the base has it."""
+def excerpt(file: TestFile, own_edits: Mapping[Declared, Sequence[Edit]], how: Reproducing) -> bytes:
+    """Keeps the tests that have an entry in `own_edits`, under new names."""
     edits = []
     for number, (test, own) in enumerate(own_edits.items(), 1):
         name = (test.name_end - len(test.name.encode()), test.name_end, how.test_name.format(number=number))
@@ -29,7 +29,7 @@ def excerpt(file: TestFile, own_edits: Mapping[Declared, Sequence[Edit]], how: R
     holders = {each for test in own_edits for each in nodes.ancestors(test.node)}
     edits += [edit for holder in holders for edit in _renamed(holder)]
     text = edited(file.text, 0, len(file.text), edits).encode()
-    at_hand = {name for each in file.syntax.parse(old).named_children for name in _defined(each)}
+    at_hand = {name for each in file.syntax.parse(file.old).named_children for name in _defined(each)}
     text = _only_what_is_needed(text, file.syntax, how, at_hand if how.shares_scope else ())
     return tidied(text, file.syntax)
 

@@ -64,7 +64,9 @@ class Exercise(Record):
         prose = compose(self.title, {"model": text}, self.solution.splitlines(), names)
         interface = interface_section({}, {SOLUTION: definitions(SOLUTION, self.solution)}, code)
         demands = Demands(code, [Edited(SOLUTION, b"", self.solution.encode())], lambda words: ())
-        return with_sections(prose, interface, demands_section(demands.unstated_in(f"{prose.text}\n{interface}")))
+        return with_sections(
+            prose, interface, demands_section(demands.unstated_in(f"{prose.text}\n{interface}"), "```" in prose.text)
+        )
 
     def without(self, package: str) -> str:
         """Returns the solution with None in place of all that it imports from the package."""
