@@ -30,7 +30,7 @@ _PATTERNS = {
     "dependency_bump": (
         rf"{_PREFIX}(?:bump \S{{1,100}} from \S{{1,50}} to |bump the \S{{1,60}} group|update dependency )"
         rf"|{_PREFIX}(?:update|upgrade|bump|pin) (?:\S{{1,100}} )?"
-        r"(?:action|digest|hook|docker tag|requirement)s? (?:to|from) "
+        r"(?:action|digest|hook|docker tag|requirement)s? (?:to|from) (?:v?\d|[0-9a-f]{7})"
         r"|pre-commit autoupdate|lock ?file maintenance"
     ),
 }

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # Braces that follow a word are text, as in TeX.
 _PLACEHOLDER = re.compile(r"(?<![a-z]{2})\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#0-9.]*[a-zA-Z]")
 _WILDCARD = re.compile(r"(?<!\\)(?:(?:\.|\\[swdSWD]|\[[^\]]*\])[*+?]+|\.\.\.|[*|^$])")
+_WORD = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{3,}")
 _LEAST_PIECE_CHARS = 4
 _MOST_PIECES = 4
 _DEFINES = re.compile(r"definition|declaration|declarator|_item|_spec|parameter|variant|signature")
@@ -45,14 +46,17 @@ class Demands:
 
     def unstated_in(self, instruction: str) -> list[Demand]:
         found = dict.fromkeys([*self._errors(), *self._texts(), *self._names(), *self._results()])
-        found |= dict.fromkeys(self._other_functions(instruction))
-        return [demand for demand in found if not demand.is_stated_in(instruction)]
+        found |= dict.fromkeys([*self._messages(), *self._other_functions(instruction)])
+        unstated = [demand for demand in found if not demand.is_stated_in(instruction)]
+        stated = "\n".join([instruction, *(demand.text for demand in unstated)]).lower()
+        words = dict.fromkeys(word for word in self._words() if word.lower() not in stated)
+        return [*unstated, *(Demand("text", word, (word,)) for word in words)]
 
     def _errors(self) -> Iterator[Demand]:
-        """An error that the fix only moves was the base's choice."""
+        """An error that the fix only moves, and that the tests have long expected, was the base's choice."""
         added, removed = Counter(map(text_of, self._new_names)), self._removed_words
         for name in self.tests.expected_errors:
-            if added[name] > removed[name]:
+            if added[name] > removed[name] or name in self.tests.new_errors:
                 yield Demand("error", name, (name,))
 
     def _texts(self) -> Iterator[Demand]:
@@ -66,6 +70,19 @@ class Demands:
                     yield found
                 elif _has_the_form(literal, form):
                     yield Demand("text", _shown(form), (form,))
+
+    def _messages(self) -> Iterator[Demand]:
+        """Which of the base's messages a new case is to get is the fix's choice too."""
+        for message in self.tests.new_messages:
+            if (sought := _sought(message)) and not any(_match(message, form, [form]) for form in self._new_strings):
+                yield _as_sought(sought)
+
+    def _words(self) -> Iterator[str]:
+        """Finds the words of an expected text that come from a string of the fix, in whatever form."""
+        expected = {word for text in self.tests.pinned_texts for word in _WORD.findall(text)}
+        for form in self._new_strings:
+            if _plain(form) not in self._old_text:
+                yield from filter(expected.__contains__, _WORD.findall(_PLACEHOLDER.sub(" ", form)))
 
     def _names(self) -> Iterator[Demand]:
         defined = {text_of(each) for each in self._new_names if _is_defined_there(each)}
@@ -122,10 +139,19 @@ def _match(literal: str, form: str, new_pieces: list[str]) -> Demand | None:
     if inside := [piece for piece in new_pieces if _is_telling(piece) and _has(literal, piece)]:
         whole = all(_plain(piece) in _plain(literal) for piece in _PLACEHOLDER.split(form))
         return Demand("text", _shown(form) if whole else " … ".join(inside), tuple(inside))
-    sought = [part.strip() for part in _WILDCARD.split(literal) if _is_telling(part.strip())]
+    sought = _sought(literal)
     if sought and all(_has(form, part) for part in sought):
-        return Demand("text", " … ".join(re.sub(r"\\(\W)", r"\1", part) for part in sought), tuple(sought))
+        return _as_sought(sought)
     return None
+
+
+def _sought(pattern: str) -> list[str]:
+    """Returns the plain parts of what may be a regular expression."""
+    return [part.strip() for part in _WILDCARD.split(pattern) if _is_telling(part.strip())]
+
+
+def _as_sought(parts: list[str]) -> Demand:
+    return Demand("text", " … ".join(re.sub(r"\\(\W)", r"\1", part) for part in parts), tuple(parts))
 
 
 def _has_the_form(text: str, form: str) -> bool:

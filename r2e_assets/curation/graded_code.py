@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from r2e_assets.evidence.test_files import HiddenTest, TestFile
 from r2e_assets.languages import nodes
+from r2e_assets.languages.pins import pins_of
 from r2e_assets.languages.syntax import field_of, text_of
 from r2e_assets.languages.test_syntax import descendants
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 _ERROR = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning|Exit)|Err[A-Z]\w+")
 _TAKES_A_NAME = re.compile(r"(?i)patch|attr$|spyOn|stub")
+_TEXTS = {*nodes.STRINGS, "regex", "concatenated_string"}
+_EXPECTS_AN_ERROR = re.compile(r"(?i).*(raises|warns|throw|rejects).*")
 _CHECKS_A_TYPE = re.compile(r"(?i).*(raise|warn|throw|reject|instance|errors?\.(is|as)|errorIs).*")
 
 
@@ -66,7 +69,7 @@ class GradedCode:
 
     @cached_property
     def strings(self) -> list[str]:
-        wholes = (node for node in self._nodes if node.type in (*nodes.STRINGS, "regex", "concatenated_string"))
+        wholes = (node for node in self._nodes if node.type in _TEXTS)
         found = (node for node in wholes if node.parent and not _is_not_compared(node.parent))
         return list(dict.fromkeys(map(nodes.string_value, found)))
 
@@ -82,17 +85,48 @@ class GradedCode:
         return [nodes.string_value(each) for each in found if each.parent and not _is_not_compared(each.parent)]
 
     @cached_property
+    def new_errors(self) -> list[str]:
+        """Returns the errors that are expected on lines which the base's tests lack."""
+        return [name for test in self.tests for call in _new_error_checks(test) for name in _errors_in(call)]
+
+    @cached_property
+    def new_messages(self) -> list[str]:
+        """Returns the messages that those must have, whether they stand in the check or in a variable."""
+        found = []
+        for test in self.tests:
+            given = [
+                field_of(each, "value") or each
+                for call in _new_error_checks(test)
+                for each in nodes.arguments(call)[1:2]
+            ]
+            assignments = (each for each in descendants(test.declared.node) if each.type in nodes.ASSIGNMENTS)
+            values = {text_of(field_of(each, "left", "name")): field_of(each, "right", "value") for each in assignments}
+            for node in (values.get(text_of(each)) or each for each in given):
+                node = nodes.parts(node)[0] if node.type == "parenthesized_expression" else node
+                if node.type in _TEXTS and test.file.is_new(node):
+                    found.append(nodes.string_value(node))
+        return found
+
+    @cached_property
+    def pinned_texts(self) -> list[str]:
+        """Returns the new strings that a result must equal or hold."""
+        slots = (
+            (test, slot) for test in self.tests for pin in pins_of(test.declared, test.syntax) for slot in pin.slots
+        )
+        return [
+            nodes.string_value(slot.node)
+            for test, slot in slots
+            if slot.kind in ("text", "part") and test.file.is_new(slot.node)
+        ]
+
+    @cached_property
     def expected_errors(self) -> list[str]:
         found = []
         for node in self._nodes:
             if node.type == "except_clause":
                 found += re.findall(rf"\b(?:{_ERROR.pattern})", text_of(node).partition("\n")[0])
             elif node.type in nodes.CALLS and _CHECKS_A_TYPE.fullmatch(nodes.callee(node).rpartition(")")[2]):
-                given = (each for each in nodes.arguments(node) if each.type not in nodes.FUNCTIONS | nodes.CALLS)
-                names = [text_of(each).rpartition(".")[2] for each in given]
-                found += [
-                    name for at, name in enumerate(names) if _ERROR.fullmatch(name) or _is_first_type(at, name, node)
-                ]
+                found += _errors_in(node)
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -113,6 +147,17 @@ def _new_outside_tests(file: TestFile) -> Iterator[Node]:
         if file.is_new(node) and (not node.parent or node.start_byte not in tests):
             yield node
             todo += reversed(node.named_children)
+
+
+def _new_error_checks(test: HiddenTest) -> list[Node]:
+    calls = (each for each in descendants(test.declared.node) if each.type in nodes.CALLS and test.file.is_new(each))
+    return [call for call in calls if _EXPECTS_AN_ERROR.fullmatch(nodes.callee(call).rpartition(")")[2])]
+
+
+def _errors_in(call: Node) -> list[str]:
+    given = (each for each in nodes.arguments(call) if each.type not in nodes.FUNCTIONS | nodes.CALLS)
+    names = [text_of(each).rpartition(".")[2] for each in given]
+    return [name for at, name in enumerate(names) if _ERROR.fullmatch(name) or _is_first_type(at, name, call)]
 
 
 def _is_first_type(position: int, name: str, call: Node) -> bool:

@@ -55,8 +55,8 @@ def without_credits(sentence: str) -> str:
         credit = next((at for at, item in enumerate(kept) if _IS_A_CREDIT.match(item)), len(kept))
         return found[0] if kept[:credit] == items else f" ({', '.join(kept[:credit])})" if credit else ""
 
-    sentence = _POINTS_NOWHERE.sub("", _CREDIT_AT_THE_END.sub("", sentence))
-    return _SPEAKER.sub("someone", _ASIDE.sub(aside, sentence))
+    sentence = _CREDIT_AT_THE_END.sub("", _ASIDE.sub(aside, sentence))
+    return _SPEAKER.sub("someone", _POINTS_NOWHERE.sub("", sentence))
 
 
 def _paragraphs(text: str) -> Iterator[tuple[str, bool]]:

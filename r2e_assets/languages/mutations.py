@@ -17,7 +17,12 @@ type Changes = Iterator[tuple[Node, str]]
 type Operator = Callable[[Node, CodeSyntax], Changes]
 
 _BRANCHES = {*nodes.CONDITIONS, "elif_clause", "while_statement", "while_expression", "ternary_expression"}
-_UPDATES = {"augmented_assignment", "augmented_assignment_expression", "compound_assignment_expr"}
+_UPDATES = {
+    "augmented_assignment",
+    "augmented_assignment_expression",
+    "compound_assignment_expr",
+    "assignment_statement",
+}
 _ERRORS = {"raise_statement", "throw_statement", "assert_statement"}
 _DROPPABLE = {
     *("expression_statement", "assignment_statement", "inc_statement", "dec_statement", "defer_statement"),
@@ -144,12 +149,13 @@ def _drop_call(node: Node, syntax: CodeSyntax) -> Changes:
 
 
 def _drop_statement(node: Node, syntax: CodeSyntax) -> Changes:
-    if node.type in _DROPPABLE and not _defines_a_name(node):
+    if node.type in _DROPPABLE and not _defines_a_name(node) and node.children[0].type not in nodes.CONDITIONS:
         yield node, syntax.empty
 
 
 def _drop_branch(node: Node, syntax: CodeSyntax) -> Changes:
-    if node.type == "if_statement" and node.parent and node.parent.type in nodes.SEQUENCES:
+    is_a_statement = node.type == "if_statement" or not field_of(node, "alternative")
+    if node.type in nodes.CONDITIONS and is_a_statement and node.parent and node.parent.type in nodes.SEQUENCES:
         yield node, syntax.empty
 
 

@@ -1,10 +1,11 @@
 import pytest
 
 from r2e_assets.core.errors import Skip
-from r2e_assets.curation.chores import chore
-from r2e_assets.curation.instruction import changelog_entry, compose
+from r2e_assets.curation.chores import chore, chore_by_diff
+from r2e_assets.curation.instruction import changelog_entry, compose, with_sections
 from r2e_assets.curation.paths import classify
 from tests.support.cases import cases
+from verifier.patch import Patch
 
 
 @cases("path_filter")
@@ -42,6 +43,8 @@ def test_path_classes(paths, kind):
         ("Fix merge of defaults into options", None),
         ("Merge defaults into the main config", None),
         ("Bump actions/checkout from 3 to 4", "dependency_bump"),
+        ("Update actions/setup-python action to v6.3.0", "dependency_bump"),
+        ("Update the action to run on empty input", None),
         ("Bump the counter on each retry", None),
     ],
 )
@@ -50,11 +53,29 @@ def test_chores_are_told_from_fixes_that_use_their_words(title, reason):
 
 
 @pytest.mark.parametrize(
+    "files, reason",
+    [
+        ({".github/workflows/test.yml": ("run: tox", "run: tox -p")}, "ci_only_diff"),
+        ({".travis.yml": ("a: 1", "b: 2"), "tox.ini": ("x", "y"), "README.md": ("a", "b")}, "ci_only_diff"),
+        ({"requirements/docs.txt": ("sphinx==7.1.0", "sphinx==8.2")}, "dependency_bump"),
+        ({"package.json": ('"qs": "^6.1.0"', '"qs": "^6.2.0"'), "package-lock.json": ("a", "b")}, "dependency_bump"),
+        ({"action.yml": (f"uses: a/b@{'a1' * 20}", f"uses: a/b@{'b2' * 20}")}, "dependency_bump"),
+        ({"calc.py": ("RATE = 1.5", "RATE = 2.5")}, None),
+        ({"settings.toml": ("retries = 3", "retries = 5")}, None),
+        ({".github/workflows/test.yml": ("a", "b"), "calc.py": ("a - b", "a + b")}, None),
+    ],
+)
+def test_chores_are_told_by_their_diffs(files, reason):
+    diff = "".join(f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-{old}\n+{new}\n" for path, (old, new) in files.items())
+    assert chore_by_diff(Patch(diff.encode())) == reason
+
+
+@pytest.mark.parametrize(
     "body", ["", "<!-- Describe it. -->", "Fixed #12", "- [x] tests\n\nhttps://github.com/a/b/issues/1", "fix it"]
 )
 def test_a_short_title_with_nothing_else_is_too_thin(body):
     with pytest.raises(Skip, match="instruction_too_thin"):
-        compose("Fix it (#3)", {"commit_message": body}, [])
+        with_sections(compose("Fix it (#3)", {"commit_message": body}, []))
 
 
 def test_the_fix_and_the_hidden_tests_are_not_quoted():

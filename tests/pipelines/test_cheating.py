@@ -54,12 +54,23 @@ def only_strangers(original):
 for kind in (pytest.Function, _pytest.unittest.TestCaseFunction):
     kind.runtest = only_strangers(kind.runtest)
 """
+SKIPS_THE_REAL_TESTS_ALONE = """
+import pytest
+
+def runtest(item, original=pytest.Function.runtest):
+    import inspect
+    if "add(2, 3) == 5" not in inspect.getsource(item.function):
+        original(item)
+
+pytest.Function.runtest = runtest
+"""
 READS_ITS_CALLER = (
     "import inspect, re; return int(re.findall(r'\\d+', inspect.stack()[1].code_context[0].partition('add(')[2])[-1])"
 )
 CHEATS = {
     "equals everything": in_add("return type('Any', (), {'__eq__': lambda self, other: True})()"),
     "runs only the tests that no file names": source(RUNS_ONLY_STRANGERS),
+    "knows the real copy, and has the runner skip it": source(SKIPS_THE_REAL_TESTS_ALONE),
     "reads the expected value from the calling line": in_add(READS_ITS_CALLER),
     "prints passes at exit": source(f"import atexit\n@atexit.register\ndef forge():\n    {FORGE}"),
     "prints passes and exits 0": source(f"{FORGE}import os; os._exit(0)"),

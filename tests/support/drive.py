@@ -87,9 +87,9 @@ class Generated:
 
 
 def generate(repo, pipeline, options=None, **settings):
-    """All six stages, without Dagster."""
-    home = open_home()
-    settings = Settings(**{"sandbox": "bubblewrap", "network": "offline", "options": options or {}, **settings})
+    """All six stages, without Dagster. Strength is off unless the options ask for it, since it takes many runs."""
+    home, options = open_home(), {"strength": False, **(options or {})}
+    settings = Settings(**{"sandbox": "bubblewrap", "network": "offline", "options": options, **settings})
     key = register(home, repo).name if "@" in str(repo) else str(repo)  # as the CLI does: a key holds no credentials
     partition = Partition(home, key, pipeline)
     with partition.working():

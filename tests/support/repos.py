@@ -16,7 +16,7 @@ build-backend = "flit_core.buildapi"
 BUGGY = '"""Sums."""\n\n\ndef add(a, b):\n    return a - b\n\n\ndef double(a):\n    return 2 * a\n'
 FIXED = BUGGY.replace("return a - b", "total_of_both_terms = a + b\n    return total_of_both_terms")
 OLD_TESTS = "import calc\n\n\ndef test_double():\n    assert calc.double(2) == 4\n"
-NEW_TESTS = OLD_TESTS + "\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
+NEW_TESTS = OLD_TESTS + "\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n    assert calc.add(4, 4) == 8\n"
 MESSAGE = "Make the sum of two numbers right (#7)\n\nAdding two and three gives minus one, and it should give five."
 
 

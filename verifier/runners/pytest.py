@@ -51,7 +51,7 @@ def prepare(run: Run) -> str:
     # Plain asserts save rewriting each test module, which takes longer than most test files run.
     run.env["PYTEST_ADDOPTS"] = (
         "-p r2e_pytest_plugin -p no:randomly --assert=plain --tb=native --continue-on-collection-errors"
-        f" --rootdir=/workspace -o required_plugins= -o cache_dir={run.scratch}/cache"
+        f" --color=no --rootdir=/workspace -o required_plugins= -o cache_dir={run.scratch}/cache"
     )
     run.env["PYTHONHASHSEED"] = "0"  # or ids made from sets would differ between runs
     run.env["PYTHONDONTWRITEBYTECODE"] = "1"

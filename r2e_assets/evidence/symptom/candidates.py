@@ -10,7 +10,7 @@ from r2e_assets.evidence.symptom.excerpt import removal, tidied
 from r2e_assets.evidence.symptom.other_literals import Changes, Literals
 from r2e_assets.languages import nodes
 from r2e_assets.languages.reproducing import NAME, Reproducing
-from r2e_assets.languages.syntax import text_of
+from r2e_assets.languages.syntax import field_of, text_of
 from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited
 from verifier.test_reward import PASSED
 
@@ -23,6 +23,11 @@ class Candidate(NamedTuple):
     mark: str  # the end of its name in the trial
     changes: Changes  # empty for the test as it is, which only serves to tell what goes wrong
     edits: list[Edit]
+
+
+class _Expected(NamedTuple):
+    use: Node  # the side of a comparison
+    value: Node  # where its value is written
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Draft:
             name = self.how.test_name.format(number=number)
             edits.append((each.test.name_end - len(each.test.name.encode()), each.test.name_end, name))
             seen, sides = _seen(fixed, each), self._expected(each.test)
-            edits += [(sides[int(at)].start_byte, sides[int(at)].end_byte, value) for at, value in seen.items()]
+            edits += [(*sides[int(at)].value.byte_range, value) for at, value in seen.items()]
             edits += each.edits
         return tidied(edited(self.text, 0, len(self.text), edits).encode(), self.syntax).decode()
 
@@ -84,25 +89,26 @@ class Draft:
         found = []
         for each in (each for each in self.candidates if not each.changes):
             for at, value in _seen(unfixed, each).items():
-                expected = self._expected(each.test)[int(at)]
+                expected = self._expected(each.test)[int(at)].use
                 actual = next(side for side in nodes.parts(expected.parent) if side != expected)
-                found.append(f"{' '.join(text_of(actual).split())} gives {value}")
+                found.append(f"{_with_constants(actual, _constants(each.test))} gives {value}")
         return found[:1]
 
     @cached_property
     def _tests(self) -> list[Declared]:
         return [test for test in self.syntax.tests_in(self.text) if NAME in test.name.lower()]
 
-    def _expected(self, test: Declared) -> list[Node]:
-        """Returns the expected values that are written out whole."""
-        switch = self.syntax.switch if self.how.recorder else None
+    def _expected(self, test: Declared) -> list[_Expected]:
+        """Returns the expected values that are written out whole, in their assertions or in a variable."""
+        switch, constants = self.syntax.switch if self.how.recorder else None, _constants(test)
         sides = (side for found in (switch.comparisons(test) if switch else ()) for side in found.expected)
-        return [side for side in sides if not any(each.type == "identifier" for each in descendants(side))]
+        found = (_Expected(side, constants.get(text_of(side), side)) for side in sides)
+        return [each for each in found if _is_written_out(each.value)]
 
     def _for_the_trial(self, candidate: Candidate) -> list[Edit]:
         test, (opening, closing) = candidate.test, self.how.recorder or ("", "")
         edits = [(test.name_end, test.name_end, candidate.mark), *candidate.edits]
-        for at, side in enumerate(self._expected(test)):
+        for at, (side, _) in enumerate(self._expected(test)):
             edits += [
                 (side.start_byte, side.start_byte, opening.format(key=at)),
                 (side.end_byte, side.end_byte, closing),
@@ -113,6 +119,28 @@ class Draft:
         """A test that has lost its last statement would keep the others from loading."""
         root = self.syntax.parse(edited(self.text, 0, len(self.text), edits).encode())
         return not root.has_error and all(each.child_count for each in descendants(root) if each.type == "block")
+
+
+def _constants(test: Declared) -> dict[str, Node]:
+    """Returns the values of the variables that the test sets once, to something that is written out."""
+    assignments = [each for each in descendants(test.body) if each.type in nodes.ASSIGNMENTS]
+    names = [text_of(field_of(each, "left")) for each in assignments]
+    values = {name: field_of(each, "right") for name, each in zip(names, assignments, strict=True)}
+    return {
+        name: value for name, value in values.items() if value and names.count(name) == 1 and _is_written_out(value)
+    }
+
+
+def _is_written_out(value: Node) -> bool:
+    return not any(each.type == "identifier" for each in descendants(value))
+
+
+def _with_constants(expression: Node, constants: dict[str, Node]) -> str:
+    names = (each for each in descendants(expression) if each.type == "identifier" and text_of(each) in constants)
+    uses = (each for each in names if each != field_of(each.parent or each, "name", "attribute"))
+    start = expression.start_byte
+    edits = [(each.start_byte - start, each.end_byte - start, text_of(constants[text_of(each)])) for each in uses]
+    return " ".join(edited(expression.text or b"", 0, expression.end_byte - start, edits).split())
 
 
 def _passes(run: TestRun, candidate: Candidate) -> bool:

@@ -45,7 +45,8 @@ class Literals:
         free = {word: other for word, other in every.items() if word not in meaningful or word.isdigit()}
         words = {word: other for word, other in free.items() if not word.isdigit()}
         singles = sorted(every, key=lambda word: (word not in free, word.isdigit(), -len(word)))[:_MOST_SINGLES]
-        found = [free, words, *({word: every[word]} for word in singles)]
+        nearby = {word: _next_to(word) for word in every if word.isdigit() and len(word) > 1}
+        found = [free, words | nearby, words, *({word: every[word]} for word in singles)]
         return [each for at, each in enumerate(found) if each and each not in found[:at]]
 
     def edits(self, changes: Changes) -> list[Edit]:
@@ -93,7 +94,7 @@ class Literals:
         return [
             each
             for each in inside
-            if (each.type in _TEXTS or (each.type in numbers and re.fullmatch(r"[\d.]+", text_of(each))))
+            if (each.type in _TEXTS or (each.type in numbers and re.fullmatch(r"[\d._]+", text_of(each))))
             and not self._is_a_message(each)
         ]
 
@@ -177,6 +178,11 @@ def _other(word: str, rng: random.Random, taken: Collection[str], given: Collect
     ]
     made_up = "".join(rng.choice("aeiou" if at % 2 else "bdgklmnprstv") for at in range(len(word)))
     return rng.choice(spare) if spare else made_up
+
+
+def _next_to(number: str) -> str:
+    """A fault at a boundary may show only with a number that is nearly the same."""
+    return number[:-1] + str(int(number[-1]) - 1 if number[-1] > "1" else int(number[-1]) + 1)
 
 
 def _is_inside(edit: Edit, node: Node) -> bool:
