@@ -106,7 +106,7 @@ class Demands:
 
     @cached_property
     def _old_words(self) -> set[str]:
-        return {word for file in self.fix for word in re.findall(r"\w+", file.old.decode(errors="replace"))}
+        return {word for file in self.fix for word in file.old_words}
 
     @cached_property
     def _new_nodes(self) -> list[Node]:

@@ -84,7 +84,7 @@ class Method:
             if not file.syntax:
                 continue
             new = {text_of(node) for node in file.new_nodes if node.type.endswith("identifier")}
-            made_up = new - set(re.findall(r"\w+", file.old.decode(errors="replace")))
+            made_up = new - file.old_words
             touched = new | {text_of(field_of(each, "name")) for each in file.functions} | _words(file.removed)
             private = re.compile(file.syntax.private_names).fullmatch
             found |= set(filter(private, touched if self.judges_wording else made_up))

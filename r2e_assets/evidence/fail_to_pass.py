@@ -83,6 +83,9 @@ class Search:
         self._leave_out(own_reasons.passing_alone(self.runs, self.config, fixed, before), "it fails only beside others")
         fixed = _some(fixed - self.left_out.keys(), "each test passes without the fix when it runs alone")
         fixed -= fair_ids.groups_among(fixed)
+        if (private := own_reasons.using_private_names(self.runs, self.config, fixed)) < fixed:
+            self._leave_out(private, "it uses a private name of this fix")
+            fixed -= private
         guards = passing - fixed - self.left_out.keys()
         self.config = self.config.replace(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(sorted(guards)))
 

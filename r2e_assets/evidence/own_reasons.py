@@ -7,7 +7,8 @@ from r2e_assets.evidence.change_files import declaring
 from r2e_assets.evidence.outcomes import TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.languages import language_of, narrowed
-from r2e_assets.languages.test_syntax import Declared, TestSyntax
+from r2e_assets.languages.syntax import field_of, text_of
+from r2e_assets.languages.test_syntax import Declared, TestSyntax, descendants
 from verifier.test_reward import PASSED
 
 _MOST_CASES, _MOST_RUNS = 300, 12
@@ -17,6 +18,19 @@ def passing_with_a_stub(runs: Runs, config: TestConfig, tests: Collection[str]) 
     if not runs.stub:
         return set()
     return set(tests).intersection(with_outcome(runs.run("stub", narrowed(config, tests), runs.stub).outcomes, PASSED))
+
+
+def using_private_names(runs: Runs, config: TestConfig, tests: Collection[str]) -> set[str]:
+    """Returns those that check how this fix is built, which another correct fix need not pass."""
+    private = {name for file in runs.edited for name in file.private_names}
+    found = runs.declared(config, tests) if private else []
+    return {each for test in found if private & _imported_names(test.declared) for each in test.ids}
+
+
+def _imported_names(test: Declared) -> set[str]:
+    names = [each for each in descendants(test.body) if each.type.endswith(("identifier", "string_content"))]
+    own = {text_of(each) for each in names if each.parent and each == field_of(each.parent, "left", "name")}
+    return {text_of(each).rpartition(".")[2] for each in names} - own
 
 
 def passing_alone(runs: Runs, config: TestConfig, tests: Collection[str], before: TestRun) -> set[str]:

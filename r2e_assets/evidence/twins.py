@@ -6,7 +6,6 @@ equally often, so the real copy is no more like the others than any twin is.
 
 import itertools
 import random
-import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from r2e_assets.evidence.test_files import TestFile
 from r2e_assets.evidence.wrong_values import Wrong, WrongValues
 from r2e_assets.languages.pins import Pin, pins_of
 from r2e_assets.languages.syntax import text_of
-from r2e_assets.languages.test_syntax import Comparison, Declared, Edit, edited, separator
+from r2e_assets.languages.test_syntax import Comparison, Declared, Edit, separator, written_out
 
 # From the best to the last resort. The others serve a test that has no value written out, or that cannot run twice.
 # They put a sum first in each copy, which is right in only one. In the rest a `switch` then expects nonsense, and a
@@ -151,13 +150,12 @@ class Writer:
 
     def _written(self, variants: list[tuple[list[Edit], bool]], real: int, keeps_name: bool = False) -> Copies:
         test, text = self.test, self.file.text
-        copies, texts = [], []
+        copies, marked = [], []
         for place, (edits, is_easy) in enumerate(variants):
             mark = self.file.syntax.name_joint + _mark(self.wrong.rng) if place != real or not keeps_name else ""
             copies.append(Copy(mark, is_easy))
-            texts.append(edited(text, test.start, test.end, [*edits, (test.name_end, test.name_end, mark)]))
-        indent = re.sub(r"\S", " ", text[text.rfind(b"\n", 0, test.start) + 1 : test.start].decode())
-        return Copies(Splice(start=test.start, end=test.end, text=f"\n\n{indent}".join(texts)), copies, real)
+            marked.append([*edits, (test.name_end, test.name_end, mark)])
+        return Copies(Splice(start=test.start, end=test.end, text=written_out(text, test, marked)), copies, real)
 
 
 def _mark(rng: random.Random) -> str:

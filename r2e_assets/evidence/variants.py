@@ -57,6 +57,17 @@ class Edited:
         return list(self.syntax.nodes_on(self.new, self.new_rows)) if self.syntax else []
 
     @cached_property
+    def private_names(self) -> set[str]:
+        """Returns the private names that the change makes up, and those of the private functions that it changes."""
+        new = {text_of(node) for node in self.new_nodes if node.type.endswith("identifier")} - self.old_words
+        names = new | {text_of(field_of(each, "name")) for each in self.functions}
+        return {name for name in names if self.syntax and re.fullmatch(self.syntax.private_names, name)}
+
+    @cached_property
+    def old_words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.old.decode(errors="replace")))
+
+    @cached_property
     def new_strings(self) -> list[Node]:
         """Has those that are only logged too, since a test may read the log."""
         changed = {row for hunk in self._changed_lines for row in hunk.new} - self._test_rows

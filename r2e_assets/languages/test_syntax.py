@@ -106,6 +106,12 @@ def edited(text: bytes, start: int, end: int, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[at:end].decode()])
 
 
+def written_out(text: bytes, test: Declared, copies: Iterable[Iterable[Edit]]) -> str:
+    """Returns the test once for each list of edits, to stand in its place."""
+    indent = re.sub(r"\S", " ", text[text.rfind(b"\n", 0, test.start) + 1 : test.start].decode())
+    return f"\n\n{indent}".join(edited(text, test.start, test.end, edits) for edits in copies)
+
+
 def separator(test: Declared) -> str:
     """Returns what stands between two statements of a test whose body has no braces."""
     body = test.body

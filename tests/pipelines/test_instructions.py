@@ -90,3 +90,13 @@ def test_the_interface_has_only_the_names_that_the_tests_use(tmp_path):
         "def __init__(self)",
         "def take(self, term)",
     ]
+
+
+def test_a_test_of_the_fix_s_private_helper_is_not_graded_beside_one_of_its_behaviour(tmp_path):
+    source = BUGGY.replace("return a - b", "return _joined(a, b)") + "\n\ndef _joined(a, b):\n    return a + b\n"
+    test = (
+        "def test_add():\n    assert calc.add(2, 3) == 5\n\n\ndef test_helper():\n    assert calc._joined(1, 1) == 2\n"
+    )
+    repo, made = task_of(tmp_path, source, test, "Fix add")
+    assert "_joined" not in made.instruction
+    assert trial(made.task, repo.patch({"calc.py": FIXED})).reward == 1

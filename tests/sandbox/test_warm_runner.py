@@ -40,7 +40,7 @@ def test_each_patch_gets_the_outcomes_that_it_gets_cold(tmp_path, monkeypatch, s
 
 
 def test_a_project_that_pytest_itself_imports_runs_cold(tmp_path):
-    parser = "class ParseError(Exception):\n    pass\n\n\nclass IniConfig:\n    pass\n\n\n"
+    parser = "class ParseError(Exception):\n    pass\n\n\nIniConfig = SectionWrapper = object\n\n\n"
     old, new = (f"{parser}def size(text):\n    return len({each})\n" for each in ("text", "text.strip()"))
     test = "import iniconfig\n\n\ndef test_size():\n    assert iniconfig.size(' ab ') == 2\n"
     project = (calc_repo(tmp_path / "other").path / "pyproject.toml").read_text().replace("calc", "iniconfig")

@@ -1,6 +1,7 @@
 """Finds a reproduction of what a change fixes: a variant of its tests, seen to fail before it and to pass after."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from r2e_assets.languages.test_syntax import Edit
 from verifier.test_reward import PASSED
 
 MAX_LINES, MAX_CHARS = 70, 3500
-_MOST_TESTS, _MOST_FILES = 3, 2
+_MOST_TESTS, _MOST_FILES = 4, 2
 _MOST_MESSAGE_LINES, _MOST_MESSAGE_CHARS = 8, 500
 _TELLS_THE_ANSWER = re.compile(r"(?i)assert|fail|expect|want|should|!=|actual|received|\bgot\b|\bright\b")
 
@@ -30,7 +31,7 @@ def find_symptom(runs: Runs, config: TestConfig, before: TestRun, after: TestRun
     tests = runs.declared(config, config.fail_to_pass)
     tests.sort(key=lambda test: (not test.file.is_new(test.declared.node), test.declared.end - test.declared.start))
     search = _Search(runs, config.without_twins(), how, before, after)
-    tests = [test for test in tests if search.one_case(test) is not None]
+    tests = [test for test in tests if search.cases(test)]
     wrong_results: list[str] = []
     for path in list(dict.fromkeys(test.file.path for test in tests))[:_MOST_FILES]:
         found = search.in_file([test for test in tests if test.file.path == path])
@@ -73,20 +74,31 @@ class _Search:
         return _Found(wrong_results=draft.wrong_results(unfixed))
 
     def _excerpt(self, tests: list[HiddenTest]) -> bytes:
-        """Takes as many of the tests as there is room for."""
-        file, text = tests[0].file.with_failures(self.before.log), b""
-        for count in range(min(len(tests), _MOST_TESTS), 0, -1):
-            in_order = sorted(tests[:count], key=lambda test: test.declared.start)
-            text = excerpt(file, {test.declared: self.one_case(test) or [] for test in in_order}, self.how)
+        """Takes a case of each test in turn, for as many as there is room."""
+        file, cases = tests[0].file.with_failures(self.before.log), [self.cases(test) for test in tests[:_MOST_TESTS]]
+        turns = [
+            (test.declared, own[at])
+            for at in range(_MOST_TESTS)
+            for test, own in zip(tests, cases, strict=False)
+            if at < len(own)
+        ]
+        for count in range(min(len(turns), _MOST_TESTS), 0, -1):
+            taken = defaultdict(list)
+            for test, edits in sorted(turns[:count], key=lambda turn: turn[0].start):
+                taken[test].append(edits)
+            text = excerpt(file, taken, self.how)
             if text.count(b"\n") <= MAX_LINES and len(text) <= MAX_CHARS:
                 return text
         return b""
 
-    def one_case(self, test: HiddenTest) -> list[Edit] | None:
+    def cases(self, test: HiddenTest) -> list[list[Edit]]:
+        """Returns the edits that make the test one of its failing cases, for a few that are far apart."""
         function = ids_of(self.config.runner).function
-        cases = [each for each in self.after.outcomes if test.ids and function(each) == function(test.ids[0])]
-        failing = [at for at, each in enumerate(cases) if each in test.ids]
-        return self.how.one_case(test.declared, failing[0], len(cases)) if failing else []
+        every = [each for each in self.after.outcomes if test.ids and function(each) == function(test.ids[0])]
+        failing = [at for at, each in enumerate(every) if each in test.ids] or [0]
+        spread = (failing[len(failing) * part // _MOST_TESTS] for part in range(1, _MOST_TESTS - 1))
+        found = [self.how.one_case(test.declared, at, len(every)) for at in (failing[0], failing[-1], *spread)]
+        return [edits for at, edits in enumerate(found) if edits is not None and edits not in found[:at]]
 
     def _proved(self, path: str, code: str, count: int) -> Symptom | None:
         fixed = self._run(path, code, self.runs.change.gold)

@@ -11,7 +11,7 @@ from r2e_assets.evidence.symptom.other_literals import Changes, Literals
 from r2e_assets.languages import nodes
 from r2e_assets.languages.reproducing import NAME, Reproducing
 from r2e_assets.languages.syntax import field_of, text_of
-from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited
+from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited, written_out
 from verifier.test_reward import PASSED
 
 if TYPE_CHECKING:
@@ -54,10 +54,8 @@ class Draft:
         """Returns a file with every candidate. Where the language can, each records its results."""
         splices = []
         for test in self._tests:
-            own = [each for each in self.candidates if each.test == test]
-            indent = self.text[self.text.rfind(b"\n", 0, test.start) + 1 : test.start].decode()
-            copies = (edited(self.text, test.start, test.end, self._for_the_trial(each)) for each in own)
-            splices += [(test.start, test.end, f"\n\n{indent}".join(copies))] if own else []
+            if copies := [self._for_the_trial(each) for each in self.candidates if each.test == test]:
+                splices.append((test.start, test.end, written_out(self.text, test, copies)))
         return edited(self.text, 0, len(self.text), splices)
 
     def best(self, fixed: TestRun, unfixed: TestRun) -> list[Candidate]:

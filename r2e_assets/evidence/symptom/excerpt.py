@@ -1,5 +1,6 @@
 """Cuts a hidden test file down to a few of its tests, and what those need. These are pure functions of its text."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from r2e_assets.languages import nodes
 from r2e_assets.languages.pins import pins_of
 from r2e_assets.languages.reproducing import NAME, Reproducing
 from r2e_assets.languages.syntax import field_of, text_of
-from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited
+from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descendants, edited, written_out
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -20,13 +21,14 @@ _LISTS = {"module", "program", "source_file", "block", "statement_block", "state
 _PASSED_THROUGH = {"block", "try_statement", "if_statement", "except_clause", "else_clause", "expression_statement"}
 
 
-def excerpt(file: TestFile, own_edits: Mapping[Declared, Sequence[Edit]], how: Reproducing) -> bytes:
-    """Keeps the tests that have an entry in `own_edits`, under new names."""
-    edits = []
-    for number, (test, own) in enumerate(own_edits.items(), 1):
-        name = (test.name_end - len(test.name.encode()), test.name_end, how.test_name.format(number=number))
-        edits += [name, *own, *_beside_the_point(file, test)]
-    holders = {each for test in own_edits for each in nodes.ancestors(test.node)}
+def excerpt(file: TestFile, cases: Mapping[Declared, Sequence[Sequence[Edit]]], how: Reproducing) -> bytes:
+    """Keeps the tests that have an entry in `cases`: a copy under a new name for each list of edits there."""
+    edits, numbers = [], itertools.count(1)
+    for test, own in cases.items():
+        name, cuts = (test.name_end - len(test.name.encode()), test.name_end), list(_beside_the_point(file, test))
+        copies = [[(*name, how.test_name.format(number=next(numbers))), *each, *cuts] for each in own]
+        edits.append((test.start, test.end, written_out(file.text, test, copies)))
+    holders = {each for test in cases for each in nodes.ancestors(test.node)}
     edits += [edit for holder in holders for edit in _renamed(holder)]
     text = edited(file.text, 0, len(file.text), edits).encode()
     at_hand = {name for each in file.syntax.parse(file.old).named_children for name in _defined(each)}
@@ -76,6 +78,9 @@ def _beside_the_point(file: TestFile, test: Declared) -> Iterator[Edit]:
     assertions = sorted(dict.fromkeys(filter(None, found)), key=rank)
     kept = [each for each in assertions[:_MOST_ASSERTIONS] if rank(each) != (True, True)] or assertions
     yield from (removal(file.text, each) for each in assertions if each not in kept)
+    if kept:  # what follows the last of them only prepares those that are gone
+        after = range(max(each.end_byte for each in kept), max(each.start_byte for each in assertions))
+        yield from (removal(file.text, each) for each in nodes.parts(kept[0].parent) if each.start_byte in after)
     for table in (each for each in descendants(test.body) if each.type in nodes.COLLECTIONS):
         rows = nodes.parts(table)
         is_a_table = len({row.start_point.row for row in rows}) == len(rows) > _MOST_ROWS
