@@ -49,9 +49,9 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
         ]
     )
     names = test_names(language.test_ids, proof.tests.fail_to_pass, new_tests)
-    prose = describe(
-        context, item, patch, code, names, Method(files.edited, graded.text or new_tests, judges_wording=True)
-    )
+    called = set(re.findall(r"\w+(?=[(=:])|(?<=\.)\w+", "\n".join(hidden.values())))
+    method = Method(files.edited, graded.text or new_tests, judges_wording=True, public=called)
+    prose = describe(context, item, patch, code, names, method)
     before, after = (
         {path: _definitions(language.name, path, text) for path, text in tree.texts(code).items()}
         for tree in (files.base, files.head)

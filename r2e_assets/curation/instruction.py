@@ -14,6 +14,7 @@ MIN_TITLE_WORDS = 5
 MAX_CHARS = 12_000
 UNTITLED = "# Make the change that is described below"
 _MIN_CODE_CHARS = 16  # a shorter line, such as `return None`, gives nothing away
+_BY_THE_AUTHOR = ("pr_body", "commit_message", "pr_commits")  # these are written for those who read the diff
 _ENOUGH_WORDS = 30  # a text this long needs no help from the next best
 
 # What a PR's later commits say about the PR, not about the problem.
@@ -47,7 +48,7 @@ def compose(
             continue
         stripped = strip_leaks("", text)
         found.update(stripped.found)
-        body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body), seen))
+        body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body, source in _BY_THE_AUTHOR), seen))
         if re.search(r"\w{2}", body):
             parts[source] = body
     body = "\n\n".join(parts.values())
@@ -94,9 +95,20 @@ class _Secrets:
             return ""
         return self._sentence(title) if self._method and self._method.judges_wording else without_credits(title)
 
-    def hide(self, text: str) -> str:
+    def hide(self, text: str, is_by_the_author: bool) -> str:
         """Drops each sentence and block of code that quotes the fix, tells its method or names a hidden test."""
-        return by_sentence(text, self._sentence, self._may_stay)
+        is_strict = is_by_the_author and self._method and self._method.judges_wording
+        return by_sentence(text, self._up_to_the_inner_workings if is_strict else self._each, self._may_stay)
+
+    def _each(self, sentences: list[str]) -> list[str]:
+        return list(map(self._sentence, sentences))
+
+    def _up_to_the_inner_workings(self, sentences: list[str]) -> list[str]:
+        """Once a paragraph has turned to how the code works inside, it stays there."""
+        kept = self._each(sentences)
+        at = next((at for at, each in enumerate(kept) if self._method and self._method.is_about_the_inside(each)), None)
+        self._found.update(method=at is not None)
+        return kept[:at]
 
     def _sentence(self, sentence: str) -> str:
         if not self._may_stay(sentence):

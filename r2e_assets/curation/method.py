@@ -1,12 +1,18 @@
 """Tells the sentences that say how a change was made from those that say what it does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from r2e_assets.evidence.variants import Edited
+from r2e_assets.languages import nodes
 from r2e_assets.languages.syntax import field_of, text_of
+from r2e_assets.languages.test_syntax import descendants
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _SPAN = re.compile(r"`+([^`]{1,300})`+")
 _LOOKS_LIKE_A_NAME = re.compile(r"\w*_\w+|[a-z]+[A-Z]\w*|[A-Z][a-z]+[A-Z]\w*")
@@ -44,6 +50,7 @@ class Method:
     fix: Sequence[Edited]
     needed: str  # the code of the hidden tests, whose names and strings an instruction may have
     judges_wording: bool  # the task is graded by behaviour, so no step that its author took is a part of it
+    public: Collection[str] = ()  # more names that tests use
 
     def without(self, sentence: str) -> str:
         """Returns the sentence, or else a clause of it that tells only the symptom, or else nothing."""
@@ -64,6 +71,11 @@ class Method:
         if self.is_named_in(sentence) or any(map(self._is_quoted, _SPAN.findall(sentence))):
             return True
         return self.judges_wording and bool(_TELLS_HOW.search(sentence) or _ABOUT_TESTS.search(sentence))
+
+    def is_about_the_inside(self, sentence: str) -> bool:
+        """Tells whether it names a function or a variable of the changed code that no hidden test file uses."""
+        quoted = (word for span in _SPAN.findall(sentence) for word in re.findall(r"^\w+(?=$|\(\))", span))
+        return not self._inner_names.isdisjoint([*quoted, *_LOOKS_LIKE_A_NAME.findall(sentence)])
 
     def is_named_in(self, text: str) -> bool:
         return not self._private_names.isdisjoint(re.findall(r"\w+", text))
@@ -92,6 +104,23 @@ class Method:
         return found - _words(self.needed)
 
     @cached_property
+    def _inner_names(self) -> set[str]:
+        functions = [each for file in self.fix for each in file.functions]
+        found = {text_of(node) for each in functions for node in descendants(each) if _is_defined(node)}
+        found |= {
+            text_of(field_of(each.parent, "name"))
+            for each in functions
+            if each.parent and each.parent.type in nodes.ASSIGNMENTS
+        }
+        found |= {
+            nodes.callee(node).rpartition(".")[2]
+            for file in self.fix
+            for node in file.new_nodes
+            if node.type in nodes.CALLS
+        }
+        return found - _words(self.needed) - set(self.public)
+
+    @cached_property
     def _added(self) -> str:
         return _squeezed(*(file.added for file in self.fix if file.syntax))
 
@@ -106,6 +135,10 @@ class Method:
     @cached_property
     def _needed(self) -> str:
         return _squeezed(self.needed)
+
+
+def _is_defined(name: Node) -> bool:
+    return name.type.endswith("identifier") and name == field_of(name.parent or name, "name", "left")
 
 
 def _words(text: str) -> set[str]:

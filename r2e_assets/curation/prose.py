@@ -28,8 +28,8 @@ _POINTS_NOWHERE = re.compile(r"(?:[;,] see| from) a related issue(?=\.?$|,)")
 _LEFT_OVER = re.compile(r"(?i)(?:see |fixes |in )?(?:a related issue|the issue)|@[\w-]+")
 
 
-def by_sentence(text: str, edit: Callable[[str], str], keeps_code: Callable[[str], bool]) -> str:
-    """Gives each sentence to `edit`, which may return nothing. A paragraph that it leaves alone keeps its lines."""
+def by_sentence(text: str, edit: Callable[[list[str]], list[str]], keeps_code: Callable[[str], bool]) -> str:
+    """Gives each paragraph's sentences to `edit`. A paragraph that it leaves alone keeps its lines."""
     kept = []
     for block, is_code in _paragraphs(text):
         if is_code or not block.strip():
@@ -37,7 +37,7 @@ def by_sentence(text: str, edit: Callable[[str], str], keeps_code: Callable[[str
             continue
         lead = found[0] if (found := _STARTS_AN_ITEM.match(block)) else ""
         sentences = _sentences(" ".join(block[len(lead) :].split()))
-        new = list(map(edit, sentences))
+        new = edit(sentences)
         if new == sentences:
             kept.append(block)
         elif any(new):

@@ -81,6 +81,13 @@ def test_what_is_left_of_a_sentence_is_whole(sentence, left):
     assert said(sentence).endswith(f"\n\n{left}")
 
 
+def test_a_commit_s_paragraph_ends_where_it_turns_to_the_inner_workings():
+    body = f"{SYMPTOM} Now `strip` runs first. That leaves less to scan.\n\nDecimals are fine."
+    method = Method([Edited("calc.py", OLD + b"strip", NEW + b"strip")], "", judges_wording=True)
+    assert compose("", {"commit_message": body}, [], (), method).text == f"{SYMPTOM}\n\nDecimals are fine."
+    assert "That leaves" in compose("", {"linked_issue": body}, [], (), method).text
+
+
 def test_a_long_line_that_quotes_the_fix_loses_only_that_sentence():
     body = f"{SYMPTOM} It now does stripped_text = text.strip() first. Decimals are fine."
     assert said(body).endswith(f"\n\n{SYMPTOM} Decimals are fine.")
@@ -97,4 +104,4 @@ def test_text_whose_sentences_all_stay_is_unchanged():
     pieces = ["Word", "word.", " ", "\n", "\n\n", "- ", "    ", "`a. B`", "(", ")", "\n```\n", "# ", "1. ", "e.g. "]
     for _ in range(2000):
         text = "".join(rng.choices(pieces, k=rng.randrange(14)))
-        assert by_sentence(text, lambda sentence: sentence, lambda code: True).rstrip("\n") == text.rstrip("\n")
+        assert by_sentence(text, list, lambda code: True).rstrip("\n") == text.rstrip("\n")

@@ -7,7 +7,7 @@ from r2e_assets.languages.reproducing import NAME, Reproducing
 # An error that was thrown, or a result. The canary's own failures are passed over.
 _FAILURE = re.compile(
     r"(?m)^[ \t]*(\w*Error\b(?!: this test must fail|: should be).*|Received\b.*"
-    r"|actual: (?!0$)(?:\|-\n)?.*)"
+    r"|actual: (?! *0$) *(?:\|-\n)?.*)"
 )
 
 REPRODUCING = Reproducing(
