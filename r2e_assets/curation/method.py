@@ -32,7 +32,7 @@ _TELLS_HOW = re.compile(
     r"(?:e|es|s|ed|y|ies|ied)? (?!of\b|cases?\b)"
     rf"|\b(?:add|remov|drop|chang|updat|extend|adjust|relax|tighten|narrow)\w* (?:\S+ ){{0,4}}(?:{_DEVICES})\b"
     r"|\b(?:the|my|our|this|a simple) (?:fix|solution|approach|implementation) (?:is|was|here|would|uses|adds)\b"
-    r"|^\W*(?:fix(?:ed)?|solution|approach|implementation|root cause):"
+    r"|^\W*(?:solution|approach|implementation|root cause):"
     r"|\bby (?:\w+ly |not |first |only |also )?\w+ing\b"
 )
 _ABOUT_TESTS = re.compile(
@@ -70,7 +70,9 @@ class Method:
     def is_told_by(self, sentence: str) -> bool:
         if self.is_named_in(sentence) or any(map(self._is_quoted, _SPAN.findall(sentence))):
             return True
-        return self.judges_wording and bool(_TELLS_HOW.search(sentence) or _ABOUT_TESTS.search(sentence))
+        if not self.judges_wording or not self._asked_for.isdisjoint(_words(sentence)):
+            return False
+        return bool(_TELLS_HOW.search(sentence) or _ABOUT_TESTS.search(sentence))
 
     def is_about_the_inside(self, sentence: str) -> bool:
         """Tells whether it names a function or a variable of the changed code that no hidden test file uses."""
@@ -102,6 +104,12 @@ class Method:
             found |= set(filter(private, touched if self.judges_wording else made_up))
             found |= set(filter(_LOOKS_LIKE_A_NAME.fullmatch, made_up if self.judges_wording else ()))
         return found - _words(self.needed)
+
+    @cached_property
+    def _asked_for(self) -> set[str]:
+        """Returns the new names that the tests use. To add one of those is the task, and not a step towards it."""
+        new = {word for file in self.fix for word in _words(file.added) - file.old_words}
+        return set(filter(_LOOKS_LIKE_A_NAME.fullmatch, new & _words(self.needed)))
 
     @cached_property
     def _inner_names(self) -> set[str]:

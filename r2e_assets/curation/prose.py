@@ -41,7 +41,8 @@ def by_sentence(text: str, edit: Callable[[list[str]], list[str]], keeps_code: C
         if new == sentences:
             kept.append(block)
         elif any(new):
-            kept.append(lead + " ".join(filter(None, new)))
+            pairs = zip([sentences[0], *new], new, strict=False)
+            kept.append(lead + " ".join(each if above else _as_an_opening(each) for above, each in pairs if each))
     return "\n".join(kept)
 
 
@@ -57,6 +58,11 @@ def without_credits(sentence: str) -> str:
 
     sentence = _CREDIT_AT_THE_END.sub("", _ASIDE.sub(aside, sentence))
     return _SPEAKER.sub("someone", _POINTS_NOWHERE.sub("", sentence))
+
+
+def _as_an_opening(sentence: str) -> str:
+    """The sentence that it followed on from is gone."""
+    return re.sub(r"^(?:However|But|So|Instead|Also|Then|Thus|Therefore|And),? (.)", lambda m: m[1].upper(), sentence)
 
 
 def _paragraphs(text: str) -> Iterator[tuple[str, bool]]:

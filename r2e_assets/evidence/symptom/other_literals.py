@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _WORD = re.compile(r"\\(?:[xuU][0-9a-fA-F]+|\d+|.)(?:\[[\d;]*\w)?|%[A-Za-z]\b|([A-Za-z]+|[0-9]+)")
 _TEXTS = {"string_content", "string_fragment", "interpreted_string_literal_content", "raw_string_literal_content"}
 _OTHER_CHECKS = r".*\.(assert\w+|not[A-Z]\w+|to[A-Z]\w+)|check\w+Omits"
-_MOST_SINGLES = 4
+_MOST_SINGLES, _LONGEST_WORD = 4, 9
 _SPARE_WORDS = (
     "g j k m p q r u v w ox pi mu nu xi qi elm fig oak owl pea yak gem jam kiwi lime pear plum fern moss reef sage"
     " lemon mango melon olive peach tulip cedar maple banana cherry orange papaya walnut willow pepper radish apricot"
@@ -104,12 +104,15 @@ class Literals:
         is_an_index = holder and holder.type == "subscript" and node.type in nodes.NUMBERS
         if is_an_index or (holder and holder.type == "assert_statement"):
             return True
+        if holder and holder.parent and _describes_a_case(string, holder):
+            return True
         if not call or string not in nodes.arguments(call):
             return False
         name, place = nodes.callee(call), nodes.arguments(call).index(string)
         is_third = place >= 2 and re.fullmatch(self.syntax.asserts_equal, name)
         is_second = place >= 1 and re.fullmatch(self.syntax.asserts_true, name)
-        return bool(is_third or is_second or re.match(self.syntax.fails, name) or name.endswith(".plan"))
+        is_a_title = place == 0 and re.fullmatch(rf"{self.syntax.runs_subtest}|(\w+\.)?(test|it|subTest)", name)
+        return bool(is_a_title or is_third or is_second or re.match(self.syntax.fails, name) or name.endswith(".plan"))
 
     @cached_property
     def _names(self) -> list[Node]:
@@ -129,6 +132,13 @@ class Literals:
             if any(_is_inside(each, statement) for each in inputs)
             and not any(statement.start_byte <= at < statement.end_byte for at in own)
         ]
+
+
+def _describes_a_case(string: Node, holder: Node) -> bool:
+    pair = nodes.enclosing(string, nodes.PAIRS)
+    key = text_of(pair.named_children[0]) if pair and pair.end_byte == string.end_byte else ""
+    is_prose_in_a_row = holder.type == "literal_element" and len(text_of(string).split()) > 4
+    return is_prose_in_a_row or bool(re.fullmatch(r"(?i)desc(ription)?|title|msg|comment|test_?name", key))
 
 
 def _is_a_definition(name: Node) -> bool:
@@ -155,7 +165,11 @@ def _renamed(name: Node, changes: Changes) -> str:
 
 
 def _words_in(node: Node) -> list[str]:
-    return [found[1] for found in _WORD.finditer(text_of(node)) if found[1]]
+    """Leaves out long words and those in mixed case, which are likely to be names from the code."""
+    found = (each[1] for each in _WORD.finditer(text_of(node)) if each[1])
+    return [
+        word for word in found if word.isdigit() or (len(word) <= _LONGEST_WORD and not re.search("[a-z][A-Z]", word))
+    ]
 
 
 def _like(word: str, changes: Mapping[str, str]) -> str:
