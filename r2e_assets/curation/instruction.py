@@ -15,6 +15,8 @@ MAX_CHARS = 12_000
 UNTITLED = "# Make the change that is described below"
 _MIN_CODE_CHARS = 16  # a shorter line, such as `return None`, gives nothing away
 _BY_THE_AUTHOR = ("pr_body", "commit_message", "pr_commits")  # these are written for those who read the diff
+_SQUASHED_TITLE = re.compile(r"(?m)(?:\A|(?<=\n\n))\* [^\n]*(?=\n\n|\s*\Z)")  # one step of a PR, as GitHub lists it
+_ENOUGH_FOR_USERS = 7  # a changelog entry of this many words takes the place of the commit messages
 _ENOUGH_WORDS = 30  # a text this long needs no help from the next best
 
 # What a PR's later commits say about the PR, not about the problem.
@@ -44,9 +46,13 @@ def compose(
     parts: dict[str, str] = {}
     seen = [_words(title)]
     for source, text in texts.items():
-        if sum(len(part.split()) for part in parts.values()) >= _ENOUGH_WORDS and source != "changelog":
+        is_enough = sum(len(part.split()) for part in parts.values()) >= _ENOUGH_WORDS
+        is_told_for_users = secrets.hides_steps and len(parts.get("changelog", "").split()) >= _ENOUGH_FOR_USERS
+        if source != "changelog" and (is_enough or is_told_for_users):
             continue
-        stripped = strip_leaks("", text)
+        stripped = strip_leaks(
+            "", _SQUASHED_TITLE.sub("", text) if secrets.hides_steps and source == "commit_message" else text
+        )
         found.update(stripped.found)
         body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body, source in _BY_THE_AUTHOR), seen))
         if re.search(r"\w{2}", body):
@@ -71,7 +77,9 @@ def with_sections(prose: Instruction, *sections: str, least_title_words: float =
 
 def changelog_entry(added: Iterable[str]) -> str:
     """Returns the prose among the lines that a change adds to a changelog."""
-    heading = re.compile(r"(?i)#|[-=~^]{3,}$|\W{0,3}(version|unreleased|released|v?\d+\.\d)|\.\. ")
+    heading = re.compile(
+        r"(?i)#|[-=~^]{3,}$|\W{0,3}(version|unreleased|released|v?\d+\.\d)|\.\. |\*{0,2}\w[\w ]{0,20}\*{0,2}:$"
+    )
     lines = [line.strip() for line in added if line.strip() and not heading.match(line.strip())]
     text = re.sub(r"\n(?![-*+] )", " ", "\n".join(lines))
     return re.sub(
@@ -87,17 +95,18 @@ class _Secrets:
     ) -> None:
         self._code = {squeezed for line in fix_lines if len(squeezed := "".join(line.split())) >= _MIN_CODE_CHARS}
         self._names, self._method, self._found = set(test_names), method, found
+        self.hides_steps = bool(method and method.judges_wording)
 
     def hide_in_title(self, title: str) -> str:
         """Where the diff is graded, the title is what is asked for, even if that is a way of doing something."""
         title = re.sub(r"`*+(\w++)`*+", lambda word: "a test" if word[1] in self._names else word[0], title)
         if self._quotes_fix(title):
             return ""
-        return self._sentence(title) if self._method and self._method.judges_wording else without_credits(title)
+        return self._sentence(title) if self.hides_steps else without_credits(title)
 
     def hide(self, text: str, is_by_the_author: bool) -> str:
         """Drops each sentence and block of code that quotes the fix, tells its method or names a hidden test."""
-        is_strict = is_by_the_author and self._method and self._method.judges_wording
+        is_strict = is_by_the_author and self.hides_steps
         return by_sentence(text, self._up_to_the_inner_workings if is_strict else self._each, self._may_stay)
 
     def _each(self, sentences: list[str]) -> list[str]:

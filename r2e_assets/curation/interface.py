@@ -41,7 +41,7 @@ def _is_used(
         return bool(added & tests.members) or (bool(added) and is_called and (is_required or is_passed))
     if not owner or name in ("__init__", "constructor"):
         return is_called
-    return name in tests.members | tests.mocked and (name not in known or owner in tests.names)
+    return name in tests.members | tests.mocked and (owner in tests.names or not (name in known or owner[0] == "_"))
 
 
 def _entry(qualified: str, definition: Definition, is_new: bool) -> str:

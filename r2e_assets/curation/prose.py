@@ -20,6 +20,7 @@ _THANKS = r"(?:many )?thanks?(?: you| go)?(?: to)?,?|credits?(?: to|:)|kudos to"
 _CREDIT = rf"(?:(?:as |originally |first |and ){{0,2}}{_DEED} by|{_THANKS})"
 _IS_A_CREDIT = re.compile(
     rf"(?i)\W{{0,3}}(?:(?:(?:this|it|the)(?: \w+)? (?:was|is|has been) )?{_CREDIT} (?:{_PERSON}|\w+\W*$)|by {_HANDLE})"
+    r"|\W{0,3}(?:many )?thanks\b(?! to (?:the|an?|this|its|`))"
 )
 _CREDIT_AT_THE_END = re.compile(rf"(?i)(?:[,;] | [-\u2013] ){_CREDIT} {_PEOPLE}(?=\.?$)|,? (?:{_DEED} )?by {_HANDLE}")
 _SPEAKER = re.compile(r"@[\w-]{1,39}(?= (?:said|says|noted|noticed|pointed|suggested|mentioned|reported|found)\b)")

@@ -42,6 +42,7 @@ class Literals:
         every: Changes = {}
         for word in dict.fromkeys(given):
             every[word] = _other(word, rng, {*taken, *every.values()}, given)
+        every = {word: other for word, other in every.items() if other != word}
         free = {word: other for word, other in every.items() if word not in meaningful or word.isdigit()}
         words = {word: other for word, other in free.items() if not word.isdigit()}
         singles = sorted(every, key=lambda word: (word not in free, word.isdigit(), -len(word)))[:_MOST_SINGLES]
@@ -186,7 +187,7 @@ def _other(word: str, rng: random.Random, taken: Collection[str], given: Collect
         at = min(len(word) - len(word.lstrip("0")), len(word) - 1)
         digits = (str((int(word[at]) + step - 1) % 9 + 1) for step in (2, 1, 3, 4, 5, 6, 7, 8))
         others = [word[:at] + digit + word[at + 1 :] for digit in digits]
-        return next((each for each in others if each not in given), others[0]) if int(word) else word
+        return next((each for each in others if each not in given and each not in taken), word) if int(word) else word
     spare = [
         each for each in _SPARE_WORDS.split() if len(each) == len(word) and each not in taken and each not in given
     ]
