@@ -49,3 +49,5 @@ def forget_tasks() -> None:
     """Leave only the mirror, the locks and the environments."""
     for name in ("tasks", "dataset", "cache/steps", "cache/runs", "warehouse"):
         shutil.rmtree(Path(os.environ["R2E_HOME"], name), ignore_errors=True)
+    for result in Path(os.environ["R2E_HOME"], "cache/environments").glob("audit-*"):
+        result.unlink()

@@ -12,18 +12,21 @@ from pathlib import Path
 from benchmarks import bare
 from benchmarks.measure import command_seconds, forget_tasks, generate, show
 
+_SAME_WORK = ("--pipeline-opt", "p2p=touched", "--pipeline-opt", "strength=off")
+
 
 def run(args: Namespace, work: Path) -> None:
     theirs = _reference(args, work) if args.reference else None
     for sandbox in args.sandbox:
-        cold = generate(args.repo, "commit_runtime", args.limit, "--sandbox", sandbox)
-        show(f"r2e, {sandbox}: first run", cold["seconds"])
-        forget_tasks()
-        warm = generate(args.repo, "commit_runtime", args.limit, "--sandbox", sandbox)
-        each = warm["seconds"] / warm["verified"]
-        show(f"r2e, {sandbox}: each of {warm['verified']} verified tasks", each)
-        if theirs:
-            show(f"r2e, {sandbox}: times the reference's rate", theirs / each, "x")
+        cold = generate(args.repo, "commit_runtime", args.limit, "--sandbox", sandbox, *_SAME_WORK)
+        show(f"r2e, {sandbox}: first run, on the same work", cold["seconds"])
+        for label, flags in (("the same work", _SAME_WORK), ("every check", ())):
+            forget_tasks()
+            warm = generate(args.repo, "commit_runtime", args.limit, "--sandbox", sandbox, *flags)
+            each = warm["seconds"] / warm["verified"]
+            show(f"r2e, {sandbox}, {label}: each of {warm['verified']} verified tasks", each)
+            if theirs:
+                show(f"r2e, {sandbox}, {label}: times the reference's rate", theirs / each, "x")
         if sandbox == "bubblewrap":
             show("r2e: unchanged rerun", generate(args.repo, "commit_runtime", args.limit)["seconds"])
             kilobytes = int(subprocess.check_output(["du", "-sk", os.environ["R2E_HOME"]]).split()[0])

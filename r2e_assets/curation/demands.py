@@ -46,7 +46,7 @@ class Demands:
 
     def unstated_in(self, instruction: str) -> list[Demand]:
         found = dict.fromkeys([*self._errors(), *self._texts(), *self._names(), *self._results()])
-        found |= dict.fromkeys([*self._messages(), *self._other_functions(instruction)])
+        found |= dict.fromkeys([*self._messages(), *self._reused_messages(), *self._other_functions(instruction)])
         unstated = [demand for demand in found if not demand.is_stated_in(instruction)]
         stated = "\n".join([instruction, *(demand.text for demand in unstated)]).lower()
         words = dict.fromkeys(word for word in self._words() if word.lower() not in stated)
@@ -76,6 +76,12 @@ class Demands:
         for message in self.tests.new_messages:
             if (sought := _sought(message)) and not any(_match(message, form, [form]) for form in self._new_strings):
                 yield _as_sought(sought)
+
+    def _reused_messages(self) -> Iterator[Demand]:
+        """The same holds for one that the fix writes out again, in a new place."""
+        for text in self.tests.pinned_texts:
+            if " " in text.strip() and text in self._new_strings and all(text not in file.removed for file in self.fix):
+                yield Demand("text", text, (text,))
 
     def _words(self) -> Iterator[str]:
         """Finds the words of an expected text that come from a string of the fix, in whatever form."""

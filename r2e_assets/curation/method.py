@@ -33,13 +33,15 @@ _TELLS_HOW = re.compile(
     rf"|\b(?:add|remov|drop|chang|updat|extend|adjust|relax|tighten|narrow)\w* (?:\S+ ){{0,4}}(?:{_DEVICES})\b"
     r"|\b(?:the|my|our|this|a simple) (?:fix|solution|approach|implementation) (?:is|was|here|would|uses|adds)\b"
     r"|^\W*(?:solution|approach|implementation|root cause):"
+    r"|\b(?:use|using|call|calling) \S*[_`(.]\S* (?:\S+ ){0,2}instead of\b|^\W*(?:\w+: )?make .* instead\W*$"
     r"|\bby (?:\w+ly |not |first |only |also )?\w+ing\b"
 )
 _ABOUT_TESTS = re.compile(
     r"(?i)\b(?:add|updat|includ|cover|extend|new)\w* (?:\S+ ){0,3}(?:tests?|test cases?|coverage)\b"
 )
 _BETWEEN_CLAUSES = re.compile(
-    r",? (?=by \w+ing\b|by (?:\w+ly|not|only) )|,? (?:because|since|due to|and instead) |; | [\u2013\u2014-]+ |: "
+    r",? (?=by \w+ing\b|by (?:\w+ly|not|only) )|,? (?:because|since|due to|and instead|to use) "
+    r"|; | [\u2013\u2014-]+ |: "
 )
 _RESULT = re.compile(r", so (?:that )?| so that |, which (?:means|meant) (?:that )?")
 _LEAST_CLAUSE_WORDS = 4

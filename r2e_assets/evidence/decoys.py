@@ -68,8 +68,7 @@ def with_decoys(runs: Runs, config: TestConfig, before: TestRun, after: TestRun)
         plan.write(count)
     graded = {*config.fail_to_pass, *config.pass_to_pass}
     while plans := [plan for plan in plans if plan.copies]:
-        copied = config.replace(twins=_splices(plans))
-        run = runs.run("decoys", copied, runs.change.gold)
+        copied, run = runs.settled("decoys", config.replace(twins=_splices(plans)), runs.change.gold)
         if count > _FEWEST_COPIES and run.seconds > 2 * after.seconds + _SLOW_SEC:
             count = _FEWEST_COPIES
             for plan in plans:

@@ -22,13 +22,15 @@ class TestFile:
     text: bytes
     syntax: TestSyntax
     old: bytes  # as the base has it
-    new_lines: Collection[int]  # counted from 0: those that the base does not have
+    new_lines: Collection[int]  # counted from 0: those that the base does not have, and all of a new test
     failing_lines: Collection[int] = ()  # those that the log names, of the run without the fix
 
     @classmethod
     def of(cls, path: str, text: bytes, old: str, syntax: TestSyntax) -> Self:
         known = set(map(str.strip, old.split("\n")))
         new_lines = {row for row, line in enumerate(text.decode().split("\n")) if line.strip() not in known}
+        added = (test for test in syntax.tests_in(text) if not re.search(rf"(?<!\w){re.escape(test.name)}(?!\w)", old))
+        new_lines.update(row for test in added for row in nodes.rows(test.node))
         return cls(path, text, syntax, old.encode(), new_lines)
 
     @cached_property

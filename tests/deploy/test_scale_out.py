@@ -83,7 +83,7 @@ def tasks_in(folder):
 
 def in_one_process(repos, new_home):
     with new_home() as home:
-        assert all(generate(repo, pipeline).task for repo in repos for pipeline in PIPELINES)
+        assert all(generate(repo, pipeline, {"strength": True}).task for repo in repos for pipeline in PIPELINES)
         return tasks_in(home.dataset)
 
 

@@ -33,7 +33,7 @@ import datetime, os, random
 
 
 def _listed(items):
-    return list(items)
+    return [*items]
 
 
 def chunks(items, size):

@@ -100,3 +100,13 @@ def test_a_test_of_the_fix_s_private_helper_is_not_graded_beside_one_of_its_beha
     repo, made = task_of(tmp_path, source, test, "Fix add")
     assert "_joined" not in made.instruction
     assert trial(made.task, repo.patch({"calc.py": FIXED})).reward == 1
+
+
+def test_a_message_that_the_base_has_for_another_case_is_stated_too(tmp_path):
+    refusal = "    if a > 99:\n        return 'Too large a number.'\n"
+    old = BUGGY.replace("    return 2 * a", f"{refusal}    return 2 * a")
+    test = "def test_large():\n    assert calc.add(100, 1) == 'Too large a number.'\n"
+    _, made = task_of(
+        tmp_path, old.replace("    return a - b", f"{refusal}    return a - b"), test, LONG_STORY, {"calc.py": old}
+    )
+    assert "- The text `Too large a number.`." in made.instruction

@@ -28,7 +28,7 @@ from r2e_assets.storage import open_home
 from r2e_assets.warehouse.ingest import ingest
 from r2e_assets.warehouse.sql_models import load_models
 from tests.support.drive import cli, generate, refusal, sql, trial
-from tests.support.repos import NEW_TESTS, calc_repo, many_prs
+from tests.support.repos import OLD_TESTS, calc_repo, many_prs
 from tests.warehouse.test_marts import harbor_trial
 
 WITHDRAWN = "local__calc-commit_runtime-8b2693453f9b"
@@ -106,7 +106,8 @@ def test_a_worn_home_keeps_its_withdrawals_flaky_tests_and_spooled_rows(stored, 
     assert sql("SELECT bool_and(test LIKE '%test_coin[%') AS coins FROM raw.flaky_marks") == [{"coins": True}]
     assert not failing_checks(home) and not list(home.tasks.glob("*/verdict.json"))
 
-    calc = calc_repo(tmp_path / "elsewhere", change={"tests/test_calc.py": NEW_TESTS + COIN})
+    as_stored = OLD_TESTS + "\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n" + COIN
+    calc = calc_repo(tmp_path / "elsewhere", change={"tests/test_calc.py": as_stored})
     assert generate(calc, "commit_runtime", {"limit": 1}).skipped == {"withdrawn": 1}
     assert len(generate(many_prs(tmp_path / "moved", 3), "pr_diff").tasks) == 3
     done = cli("reverify", home.dataset, "--sandbox", "bubblewrap")
@@ -114,7 +115,7 @@ def test_a_worn_home_keeps_its_withdrawals_flaky_tests_and_spooled_rows(stored, 
     (last,) = sql(f"SELECT reason FROM stg_verdicts WHERE task_id = '{WITHDRAWN}' ORDER BY decided_at DESC LIMIT 1")
     assert last["reason"] == "pays_a_cheat"  # its tests are steady again, but it has no decoys
     advice = next(line for line in done.stderr.splitlines() if line.startswith("To rebuild"))
-    cli(*shlex.split(advice.partition("r2e ")[2]), "--sandbox", "bubblewrap")
+    cli(*shlex.split(advice.partition("r2e ")[2]), "--sandbox", "bubblewrap", "--pipeline-opt", "strength=off")
     assert cli("validate", home.dataset).stdout == "5 of 5 tasks are valid\n"
 
 

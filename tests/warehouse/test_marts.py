@@ -73,11 +73,12 @@ def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_fai
     def run_in_turn(image, script, seconds, files=None, *args, **kwargs):
         if "/tests/test.sh" in (files or {}):
             callers = {frame.function for frame in inspect.stack(0)}
-            is_counted = callers.isdisjoint({"passing_alone", "with_decoys", "findings"})
+            is_counted = callers.isdisjoint({"passing_alone", "with_decoys", "find_symptom", "findings"})
             files = {**files, "/opt/env/turn": next(upcoming).encode() if is_counted else b"skip"}
         return run(image, script, seconds, files, *args, **kwargs)
 
     monkeypatch.setattr(FolderImage, "run", run_in_turn)
+    monkeypatch.setattr("r2e_assets.tasks.warm.warm_runner_files", lambda runner: {})
     made = generate(calc_repo(tmp_path, change={"tests/test_calc.py": tests}), "commit_runtime")
     assert FLAKY not in made.config["fail_to_pass"] + made.config["pass_to_pass"]
     for _ in range(2):

@@ -34,6 +34,7 @@ _passed: set[str] = set()
 _failed: set[str] = set()
 _hung: set[str] = set()
 _only = {path: set(names) for path, names in _settings["only"].items()}
+_MAY_BE_A_COPY = re.compile(r"_[a-z]{8}(\[|$)")
 _MARK = re.compile("|".join(_settings["marks"]) or "^$")
 
 _seed(0)  # a test that draws its input must not pass the gate by luck, and then fail a correct fix
@@ -182,7 +183,8 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
     _alarm(_settings["seconds"])
     yield
     _alarm(0)
-    if item.nodeid not in _failed and _MARK.search(item.nodeid):
+    # A plugin may replace a part for one test. The runs that make a task must see that, and they know of no marks.
+    if item.nodeid not in _failed and _MAY_BE_A_COPY.search(item.nodeid):
         _check_the_runner(item.config)
 
 

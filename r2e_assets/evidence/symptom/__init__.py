@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from r2e_assets.core.records import Probe, TestConfig
 from r2e_assets.core.stage_records import Symptom
-from r2e_assets.evidence.outcomes import TestRun
+from r2e_assets.evidence.outcomes import TestRun, all_pass
 from r2e_assets.evidence.runs import Runs
-from r2e_assets.evidence.symptom.candidates import Draft
+from r2e_assets.evidence.symptom.candidates import Candidate, Draft, passes
 from r2e_assets.evidence.symptom.excerpt import excerpt
 from r2e_assets.evidence.test_files import HiddenTest
 from r2e_assets.languages import ids_of, is_test, language_of, narrowed
@@ -18,9 +18,9 @@ from r2e_assets.languages.reproducing import Reproducing
 from r2e_assets.languages.test_syntax import Edit
 from verifier.test_reward import PASSED
 
-MAX_LINES, MAX_CHARS = 70, 3500
-_MOST_TESTS, _MOST_FILES = 4, 2
-_MOST_MESSAGE_LINES, _MOST_MESSAGE_CHARS = 8, 500
+MAX_LINES, MAX_CHARS = 100, 5000
+_MOST_TESTS, _MOST_CASES, _MOST_FILES = 8, 4, 2
+_MOST_MESSAGES, _MOST_MESSAGE_LINES, _MOST_MESSAGE_CHARS = 4, 6, 400
 _TELLS_THE_ANSWER = re.compile(r"(?i)assert|fail|expect|want|should|!=|actual|received|\bgot\b|\bright\b")
 
 
@@ -67,10 +67,15 @@ class _Search:
             return _Found()
         unfixed = self._run(path, draft.trial_text, self.runs.stub)
         fixed = self._run(path, draft.trial_text, gold) if any(each.changes for each in draft.candidates) else unfixed
-        best = draft.best(fixed, unfixed)
-        for chosen in (best, *([each] for each in best if len(best) > 1)) if best else ():
-            if reproduction := self._proved(path, draft.final_text(chosen, fixed), len(chosen)):
+        chosen = draft.best(fixed, unfixed)
+        while chosen:
+            code = draft.final_text(chosen, fixed)
+            if len(passing := self._passing(path, code, chosen)) < len(chosen):
+                chosen = passing
+            elif reproduction := self._shown_to_fail(path, code):
                 return _Found(reproduction)
+            else:
+                chosen = chosen[: len(chosen) // 2]
         return _Found(wrong_results=draft.wrong_results(unfixed))
 
     def _excerpt(self, tests: list[HiddenTest]) -> bytes:
@@ -78,7 +83,7 @@ class _Search:
         file, cases = tests[0].file.with_failures(self.before.log), [self.cases(test) for test in tests[:_MOST_TESTS]]
         turns = [
             (test.declared, own[at])
-            for at in range(_MOST_TESTS)
+            for at in range(_MOST_CASES)
             for test, own in zip(tests, cases, strict=False)
             if at < len(own)
         ]
@@ -96,16 +101,20 @@ class _Search:
         function = ids_of(self.config.runner).function
         every = [each for each in self.after.outcomes if test.ids and function(each) == function(test.ids[0])]
         failing = [at for at, each in enumerate(every) if each in test.ids] or [0]
-        spread = (failing[len(failing) * part // _MOST_TESTS] for part in range(1, _MOST_TESTS - 1))
+        spread = (failing[len(failing) * part // (_MOST_CASES - 1)] for part in range(1, _MOST_CASES - 1))
         found = [self.how.one_case(test.declared, at, len(every)) for at in (failing[0], failing[-1], *spread)]
         return [edits for at, edits in enumerate(found) if edits is not None and edits not in found[:at]]
 
-    def _proved(self, path: str, code: str, count: int) -> Symptom | None:
-        fixed = self._run(path, code, self.runs.change.gold)
-        if fixed.exit_code or list(fixed.outcomes.values()).count(PASSED) < count:
-            return None
+    def _passing(self, path: str, code: str, chosen: list[Candidate]) -> list[Candidate]:
+        """Returns those that pass with the fix, as they are written in `code`."""
+        run = self._run(path, code, self.runs.change.gold)
+        names = (self.how.test_name.format(number=number) for number in range(1, len(chosen) + 1))
+        passing = [each for each, name in zip(chosen, names, strict=True) if passes(run, name)]
+        return [] if run.exit_code and passing == chosen else passing
+
+    def _shown_to_fail(self, path: str, code: str) -> Symptom | None:
         unfixed = self._run(path, code, b"", explains=True)
-        if all(unfixed.outcomes.get(test) == PASSED for test in fixed.outcomes) or self._pays_a_special_case(code):
+        if all_pass(unfixed) or self._pays_a_special_case(code):
             return None
         return Symptom(code=code, path=path, now=_account(self.how.failures(unfixed.log)))
 
@@ -137,13 +146,12 @@ def _words(text: bytes) -> set[str]:
 
 def _account(messages: Sequence[str]) -> str:
     """Joins the first few messages, without what differs from run to run."""
-    return "\n".join(list(dict.fromkeys(_shortened(messages)))[:_MOST_TESTS])
+    return "\n".join(list(dict.fromkeys(_shortened(messages)))[:_MOST_MESSAGES])
 
 
 def _shortened(messages: Sequence[str]) -> Iterator[str]:
     for message in messages:
         message = re.sub(r" at 0x[0-9a-f]+|\x1b\[[\d;]*m", "", re.sub(r"/tmp/[\w./-]+/", "/tmp/.../", message))
         lines = [line.rstrip() for line in message.strip().split("\n") if line.strip()]
-        yield "\n".join([line for line in lines if "Use -v to get" not in line][:_MOST_MESSAGE_LINES])[
-            :_MOST_MESSAGE_CHARS
-        ]
+        kept = [line for line in lines if "Use -v to get" not in line][:_MOST_MESSAGE_LINES]
+        yield "\n".join(kept)[:_MOST_MESSAGE_CHARS]

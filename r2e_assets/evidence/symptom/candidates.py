@@ -62,8 +62,8 @@ class Draft:
         """Returns one for each test that has one. It prefers one whose expected values hold as they are."""
         chosen: dict[Declared, Candidate] = {}
         for each in sorted(self.candidates, key=lambda each: bool(_seen(fixed, each))):
-            differs = not _passes(unfixed, each) or _seen(unfixed, each) != _seen(fixed, each)
-            if each.changes and _passes(fixed, each) and differs:
+            differs = not passes(unfixed, each.mark) or _seen(unfixed, each) != _seen(fixed, each)
+            if each.changes and passes(fixed, each.mark) and differs:
                 chosen.setdefault(each.test, each)
         return [chosen[test] for test in self._tests if test in chosen]
 
@@ -141,8 +141,9 @@ def _with_constants(expression: Node, constants: dict[str, Node]) -> str:
     return " ".join(edited(expression.text or b"", 0, expression.end_byte - start, edits).split())
 
 
-def _passes(run: TestRun, candidate: Candidate) -> bool:
-    outcomes = {outcome for test, outcome in run.outcomes.items() if candidate.mark in test}
+def passes(run: TestRun, name: str) -> bool:
+    """Tells whether tests with this in their ids ran, and all passed."""
+    outcomes = {outcome for test, outcome in run.outcomes.items() if name in test}
     return outcomes == {PASSED}
 
 

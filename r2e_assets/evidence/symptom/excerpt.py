@@ -15,7 +15,7 @@ from r2e_assets.languages.test_syntax import Declared, Edit, TestSyntax, descend
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_MOST_ASSERTIONS, _MOST_ROWS = 4, 3
+_MOST_ASSERTIONS, _MOST_ROWS = 6, 5
 _ANY = "*"  # an import of everything defines this, and all code uses it
 _LISTS = {"module", "program", "source_file", "block", "statement_block", "statement_list", "declaration_list"}
 _PASSED_THROUGH = {"block", "try_statement", "if_statement", "except_clause", "else_clause", "expression_statement"}
