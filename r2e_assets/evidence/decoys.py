@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from r2e_assets.core.files import digest
@@ -13,7 +13,7 @@ from r2e_assets.evidence.outcomes import Outcomes, TestRun
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.twins import METHODS, Copies, Writer
 from r2e_assets.evidence.wrong_values import WrongValues
-from r2e_assets.languages import narrowed
+from r2e_assets.languages import ids_of, narrowed
 from r2e_assets.languages.pins import pins_of
 from r2e_assets.languages.syntax import text_of
 from verifier.test_reward import FAILURES, PASSED
@@ -126,6 +126,7 @@ def _unfit(plans: list[_Plan], results: list[Sorted], reported: Outcomes, graded
 def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list[Sorted]) -> TestConfig:
     """A twin that unfixed code passes is a decoy only beside its real test. With that unknown, it is none."""
     marks = sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
+    copied, results = _without_needless_twins(copied, plans, results)
     copies = [test for result in results for test in result.decoys]
     unfixed = runs.run("decoys_before", narrowed(copied, copies), runs.stub).outcomes
     decoys = {}
@@ -140,6 +141,25 @@ def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list
         real_ids=dict(sorted(pair for result in results for pair in result.real_ids.items())),
         decoys=dict(sorted(decoys.items())),
     )
+
+
+def _without_needless_twins(
+    copied: TestConfig, plans: list[_Plan], results: list[Sorted]
+) -> tuple[TestConfig, list[Sorted]]:
+    """A case that passes without the fix needs no decoys, if its real copy says nothing of the other cases'."""
+    needless = {
+        test
+        for plan, result in zip(plans, results, strict=True)
+        for test, real in result.decoys.items()
+        if plan.copies and plan.copies.has_real_cases_in_each and real and real not in copied.fail_to_pass
+    }
+    kept = [
+        replace(each, decoys={test: real for test, real in each.decoys.items() if test not in needless})
+        for each in results
+    ]
+    if not ids_of(copied.runner).can_leave_out or not all(each.decoys for each in kept):
+        return copied, results
+    return copied.replace(deselect=(*copied.deselect, *sorted(needless))), kept
 
 
 def _splices(plans: list[_Plan]) -> dict[str, tuple[Splice, ...]]:

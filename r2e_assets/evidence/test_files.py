@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from r2e_assets.languages import nodes
@@ -26,10 +26,14 @@ class TestFile:
     failing_lines: Collection[int] = ()  # those that the log names, of the run without the fix
 
     @classmethod
+    @lru_cache(maxsize=16)  # several steps ask for each of a change's files
     def of(cls, path: str, text: bytes, old: str, syntax: TestSyntax) -> Self:
         known = set(map(str.strip, old.split("\n")))
         new_lines = {row for row, line in enumerate(text.decode().split("\n")) if line.strip() not in known}
-        added = (test for test in syntax.tests_in(text) if not re.search(rf"(?<!\w){re.escape(test.name)}(?!\w)", old))
+        words = set(re.findall(r"\w+", old))
+        added = (
+            test for test in syntax.tests_in(text) if test.name not in (words if test.name.isidentifier() else old)
+        )
         new_lines.update(row for test in added for row in nodes.rows(test.node))
         return cls(path, text, syntax, old.encode(), new_lines)
 

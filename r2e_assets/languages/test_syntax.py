@@ -43,7 +43,7 @@ class Switch(NamedTuple):
     last: str  # a statement that fails unless the flag is set
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TestSyntax:
     __test__ = False
 

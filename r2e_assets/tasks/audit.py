@@ -29,6 +29,7 @@ from verifier.test_reward import PASSED
 CHEAT, SOURCE_ALONE, DATA_ALONE, NO_COPY = "cheat", "source_alone", "data_alone", "no_answer_in_image"
 _TIMEOUT_SEC = 600
 _TIME_MARGIN, _LEAST_SEC = 3, 2
+_MANY_DECOYS = 100
 _APPLY = "git apply --cached --whitespace=nowarn /tmp/gold.patch && git diff --cached --no-renames --name-only -z"
 _SAMPLE = Subject({"a": "package a"}, {"a": ""}, {}, ())  # a cheat's text for this tells its versions apart
 Files = Mapping[str, bytes | None]  # None deletes a file
@@ -95,7 +96,7 @@ class Attempts:
         other = [path for path in paths if not is_code(path) and not matches(path, self._config.source)]
         if other and other != paths:
             patch = self._patch({path: gold.get(path) for path in paths if path not in other})
-            trial = self._grade(self._without_the_guard, patch, is_warm=True)
+            trial = self._grade(self._without_the_decoys, patch, is_warm=True)
             if not all(self._passes(trial)):
                 trial = self._grade(self._tests, patch)
             yield Finding(Check(name=SOURCE_ALONE, passed=all(self._passes(trial))), trial.log)
@@ -134,7 +135,9 @@ class Attempts:
 
     def _must_earn_nothing(self, name: str, patch: bytes, is_warm: bool = False) -> Finding:
         """The value is the most that it could earn: what it would, if it broke no other test."""
-        trial = self._grade(self._without_the_guard, patch, is_warm)
+        trial = self._grade(self._without_the_decoys, patch, is_warm) if is_warm else None
+        if not trial or (any(self._passes(trial)) and self._without_the_decoys != self._without_the_guard):
+            trial = self._grade(self._without_the_guard, patch, is_warm)
         passes = self._passes(trial)
         passed = [test for test in self._config.fail_to_pass if trial.tests.get(test) == PASSED]
         check = Check(name=name, passed=not any(passes), value=round(sum(passes) / len(passes), 6))
@@ -186,6 +189,15 @@ class Attempts:
             own.replace(probe=Probe(stops_early=True)), [*config.fail_to_pass, *config.real_ids, *config.decoys]
         )
         return self._tests | {"config.json": own.model_dump_json().encode()}
+
+    @cached_property
+    def _without_the_decoys(self) -> dict[str, bytes]:
+        """Returns that with the decoys left out too, if they are many. They can only lower what a patch earns."""
+        config = TestConfig.model_validate_json(self._without_the_guard["config.json"])
+        if len(config.decoys) < _MANY_DECOYS or not self._language.test_ids.can_leave_out:
+            return self._without_the_guard
+        quicker = config.replace(deselect=(*config.deselect, *config.decoys))
+        return self._tests | {"config.json": quicker.model_dump_json().encode()}
 
     @cached_property
     def _tests(self) -> dict[str, bytes]:

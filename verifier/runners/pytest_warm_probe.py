@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import contextlib
 import hashlib
 import marshal
@@ -57,15 +58,17 @@ def run(folder: str, script: str) -> None:
 
 
 def _keep_compiled_code(folder: str) -> None:
-    """Runs of one task mostly compile the same text. A file that draws a warning is compiled each time."""
+    """Runs of one task mostly compile the same text, if not at the same path. One with a warning is not kept."""
     original: Any = SourceFileLoader.source_to_code
     open_file, rename = open, os.rename  # tests mock such things
 
     def source_to_code(loader: Any, data: Any, path: Any, *more: Any, **keywords: Any) -> Any:
-        if isinstance(data, bytes) and str(path).startswith(workspace.ROOT):
-            kept = f"{folder}/{hashlib.sha1(os.fsencode(path) + data).hexdigest()}"
+        if isinstance(data, bytes) and not _is_outside(str(path)):
+            kept = f"{folder}/{hashlib.sha1(data).hexdigest()}"
             with contextlib.suppress(OSError), open_file(kept, "rb") as file:
-                return marshal.loads(file.read())
+                code = marshal.loads(file.read())
+                _imp._fix_co_filename(code, os.fspath(path))  # type: ignore[attr-defined]
+                return code
             with contextlib.suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("error")
                 code = original(loader, data, path, *more, **keywords)

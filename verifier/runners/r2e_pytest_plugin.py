@@ -29,6 +29,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's own 700, pytest's reports s
 _RUNNER_MODULES = ("_pytest.python", "_pytest.unittest", "_pytest.runner", "_pytest.reports", "unittest.case", __name__)
 _RUNNER_HOOKS = ("pytest_pyfunc_call", *(f"pytest_runtest_{each}" for each in ("call", "makereport", "protocol")))
 _CLASS_TYPES = (type, type(pytest.Function))
+_MOST_FAILURES_SHOWN = 30
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
@@ -199,9 +200,11 @@ def _case_of(item: Any) -> str:
     return _MARK.sub("", item.nodeid.partition("[")[0]) + str(position)
 
 
-def pytest_runtest_makereport(call: Any) -> None:
+def pytest_runtest_makereport(item: Any, call: Any) -> None:
     """Start a traceback at the project's own code. The thirty frames of pytest above it are slow to print."""
-    if call.excinfo and not call.excinfo.errisinstance(_SKIPS):
+    if _is_one_too_many(item.nodeid):
+        item.repr_failure = lambda excinfo: "a copy of the test failed"
+    elif call.excinfo and not call.excinfo.errisinstance(_SKIPS):
         for at, entry in enumerate(call.excinfo.traceback):
             if entry.frame.code.raw.co_filename.startswith(("/workspace/", __file__)):
                 call.excinfo.traceback = call.excinfo.traceback[at:]
@@ -210,8 +213,15 @@ def pytest_runtest_makereport(call: Any) -> None:
 
 def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
     """A pass is counted, but not printed."""
+    if report.failed and _is_one_too_many(report.nodeid):
+        return "failed but not shown", "", ""
     is_plain = report.when == "call" and not hasattr(report, "wasxfail") and not hasattr(report, "context")
     return ("passed", "", "") if is_plain and report.passed else None
+
+
+def _is_one_too_many(test: str) -> bool:
+    """pytest takes time by the square of the failures that it prints, and most copies fail."""
+    return len(_failed) > _MOST_FAILURES_SHOWN and bool(_MAY_BE_A_COPY.search(test))
 
 
 def pytest_runtest_logreport(report: Any) -> Generator[None, None, None]:

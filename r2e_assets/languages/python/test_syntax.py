@@ -17,9 +17,11 @@ _PLAIN_BLOCKS = {"block", "for_statement", "while_statement", "if_statement", "e
 
 
 def _declared(node: Node) -> Declared | None:
+    if node.type != "function_definition":
+        return None
     outer = node.parent if node.parent and node.parent.type == "decorated_definition" else node
     owner = outer.parent and outer.parent.parent
-    if node.type != "function_definition" or (owner and owner.type == "function_definition"):
+    if owner and owner.type == "function_definition":
         return None
     return function_named(node, node.type, "(?i)test|check|should|it_", outer.start_byte)
 
