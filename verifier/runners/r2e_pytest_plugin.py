@@ -33,6 +33,7 @@ _MOST_FAILURES_SHOWN = 30
 _SKIPS = (pytest.skip.Exception, unittest.SkipTest)
 _passed: set[str] = set()
 _failed: set[str] = set()
+_failed_tests: set[str] = set()  # those of them that are no canaries
 _hung: set[str] = set()
 _only = {path: set(names) for path, names in _settings["only"].items()}
 _MAY_BE_A_COPY = re.compile(r"_[a-z]{8}(\[|$)")
@@ -221,7 +222,7 @@ def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
 
 def _is_one_too_many(test: str) -> bool:
     """pytest takes time by the square of the failures that it prints, and most copies fail."""
-    return len(_failed) > _MOST_FAILURES_SHOWN and bool(_MAY_BE_A_COPY.search(test))
+    return len(_failed_tests) > _MOST_FAILURES_SHOWN and bool(_MAY_BE_A_COPY.search(test))
 
 
 def pytest_runtest_logreport(report: Any) -> Generator[None, None, None]:
@@ -237,6 +238,8 @@ def _record(report: Any) -> None:
         _emit(test, "failed" if report.when == "call" else "error")
         if _CANARY in test:
             report.outcome, report.longrepr = "passed", None
+        else:
+            _failed_tests.add(test)
     elif hasattr(report, "context"):
         pass  # a subtest counts only when it fails
     elif hasattr(report, "wasxfail"):
