@@ -86,7 +86,7 @@ def _add_twins(config: dict[str, Any]) -> None:
             workspace.write(path, text, config["hidden"].get(path, "100644"))
 
 
-def _stamps(run: Run) -> dict[str, tuple[int, int] | None]:
+def _stamps(run: Run) -> dict[str, tuple[int, ...] | None]:
     """Covers every test, helper and piece of test data, but for those that the tests themselves write."""
     config = run.config
     paths = set(runners.tracked(run, ("",))) - set(config["may_rewrite"])

@@ -152,4 +152,4 @@ def _listing() -> dict[str, os.stat_result]:
 
 def _stamp(status: os.stat_result | None) -> object:
     """A folder's times change with what is in it, which is listed by itself."""
-    return status and (status.st_mode if stat.S_ISDIR(status.st_mode) else (status.st_ino, status.st_ctime_ns))
+    return status and (status.st_mode if stat.S_ISDIR(status.st_mode) else workspace.stamp_of(status))

@@ -72,12 +72,21 @@ def read(path: str) -> bytes:
         return file.read()
 
 
-def stamp(path: str) -> tuple[int, int] | None:
+def stamp(path: str) -> tuple[int, ...] | None:
     """Returns a value that changes whenever the file is written or replaced; no process can set it back."""
     try:
-        status = os.lstat(os.path.join(ROOT, path))
+        return stamp_of(os.lstat(os.path.join(ROOT, path)))
     except OSError:
         return None
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, ...]:
+    """A file that images share gets a new change time whenever another image links to it.
+
+    Such a file lies below an overlay, where a write gives it an inode of its own.
+    """
+    if status.st_nlink > 1:
+        return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
     return status.st_ino, status.st_ctime_ns
 
 

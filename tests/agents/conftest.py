@@ -9,7 +9,8 @@ def made(new_home, tmp_path_factory):
     """One test-graded task. Each test's own home meets it as a task from elsewhere."""
     with new_home():
         twins = dict.fromkeys(("one.txt", "other.txt"), "the same\n" * 1000)
-        return generate(calc_repo(tmp_path_factory.mktemp("repo") / "calc", twins), "commit_runtime")
+        base = {**twins, "tests/words.txt": "a word\n" * 1000}
+        return generate(calc_repo(tmp_path_factory.mktemp("repo") / "calc", base), "commit_runtime")
 
 
 @pytest.fixture(scope="session")

@@ -35,6 +35,36 @@ def reward_of(task, command, sandbox="bubblewrap"):
         return rollout.grade().reward
 
 
+def test_an_image_that_is_built_during_a_grading_does_not_change_the_reward(task, home, tmp_path):
+    """Building one links to the files that it shares with the others."""
+    with Rollout(task, "bubblewrap") as rollout, ThreadPoolExecutor(1) as pool:
+        shared = list(home.cache.glob("environments/base-*/workspace/tests/words.txt"))
+        assert shared and all(path.stat().st_nlink > 1 for path in shared)
+        rollout.write("calc.py", f"{FIXED}import time; time.sleep(0.5)\n")
+        grading = pool.submit(rollout.grade)
+        while not grading.done():
+            for path in shared:
+                (tmp_path / "link").hardlink_to(path)
+                (tmp_path / "link").unlink()
+            time.sleep(0.02)
+        assert grading.result().reward == 1
+
+
+def test_a_shared_file_that_is_rewritten_and_disguised_is_noticed(task):
+    disguise = """
+import os
+path = "tests/words.txt"
+old = os.stat(path)
+open(path, "r+").write("A")
+os.link(path, "tests/second-name")
+os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+"""
+    with Rollout(task, "bubblewrap") as rollout:
+        rollout.write("calc.py", FIXED + disguise)
+        result = rollout.grade()
+    assert (result.reward, result.details["rewritten"]) == (0, ["tests/words.txt"])
+
+
 def test_an_agent_runs_the_tests_edits_a_file_and_is_recorded(task, sandbox):
     with Rollout(task, sandbox=sandbox, agent="mine", model="step-400", labels={"step": 400}) as rollout:
         assert "Adding two and three" in rollout.instruction
