@@ -31,7 +31,7 @@ class DatedOptions(Options):
 
 class StrengthOptions(Record):
     strength: bool = Field(default=True, description="Grade wrong fixes, and drop a task that a constant passes.")
-    max_variants: int = Field(default=10, ge=1, description="The most wrong fixes that are graded for a task.")
+    max_variants: int = Field(default=30, ge=1, description="The most wrong fixes that are graded for a task.")
 
 
 class GradedOptions(DatedOptions, StrengthOptions):

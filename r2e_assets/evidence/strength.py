@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from r2e_assets.context.options import StrengthOptions
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Probe, TestConfig
-from r2e_assets.core.stage_records import Strength
+from r2e_assets.core.stage_records import Strength, Survivor
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.variants import Variant, with_bodies, wrong_fixes
@@ -19,6 +19,7 @@ from verifier.test_reward import PASSED
 
 _TIME_MARGIN, _LEAST_SEC = 3, 2  # a wrong fix may well loop
 _MOST_CONSTANTS = 2
+_ENOUGH_VARIANTS = 10
 
 
 def variants_of(runs: Runs, options: StrengthOptions) -> list[Variant]:
@@ -66,15 +67,19 @@ class _Grader:
 
     def strength(self, variants: Sequence[Variant]) -> Strength:
         """A variant with which no test runs says nothing of the tests. It counts only if there is no other."""
-        survivors, void = [], 0
+        survivors: list[Survivor] = []
+        tried = void = 0
         for variant in variants:
+            if survivors and tried - void >= _ENOUGH_VARIANTS:
+                break  # it is the claim that none survives which needs more of them
+            tried += 1
             patch = self.runs.gold_with({variant.file.path: variant.text})
             run = self._run(self._own, patch, self._own_sec)
             if not any(test in run.outcomes for test in self.config.fail_to_pass) and not run.was_stopped:
                 void += 1
             elif _all_pass(run, self.config.fail_to_pass) and self._passes_guards(patch, self._reaching(variant), run):
                 survivors.append(variant.as_survivor())
-        return Strength(variants=len(variants) - void or void, survivors=tuple(survivors))
+        return Strength(variants=tried - void or void, survivors=tuple(survivors))
 
     def check_no_constant_passes(self) -> None:
         """If the tests also pass when the changed functions fail, then the fix lies outside those."""

@@ -24,6 +24,7 @@ class CodeSyntax:
     empty: str = ""  # a statement that does nothing, where a block may not be without one
     negation: str = "!"
     truths: tuple[str, str] = ("true", "false")
+    has_truthiness: bool = False  # a condition may be a value of any type
     annotations: tuple[str, ...] = ()  # the kinds of nodes that only a type checker reads
     unread: str = "(?!)"  # a pattern for the start of other code that never runs
     private_names: str = r"_\w+"

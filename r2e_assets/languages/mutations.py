@@ -23,6 +23,7 @@ _UPDATES = {
     "compound_assignment_expr",
     "assignment_statement",
 }
+_LISTS = {"argument_list", "list", "tuple", "set", "dictionary", "array", "object"}
 _ERRORS = {"raise_statement", "throw_statement", "assert_statement"}
 _DROPPABLE = {
     *("expression_statement", "assignment_statement", "inc_statement", "dec_statement", "defer_statement"),
@@ -103,6 +104,50 @@ def _drop_operand(node: Node, syntax: CodeSyntax) -> Changes:
         yield from ((node, text_of(side)) for side in nodes.parts(node))
 
 
+def _loosen_comparison(node: Node, syntax: CodeSyntax) -> Changes:
+    """Asks whether a value is true, where the code asks whether it is one particular value, such as None."""
+    sides, signs = nodes.parts(node), [each.type for each in node.children if not each.is_named]
+    if node.type in nodes.OPERATIONS and syntax.has_truthiness and len(sides) == 2 and signs[0] in _IS_EQUAL:
+        value, mark = map(text_of, sides)
+        if sides[1].type in nodes.BOOLEANS | nodes.NOTHINGS or signs[0].startswith("is"):
+            yield node, value if _IS_EQUAL[signs[0]] == (mark == syntax.truths[0]) else syntax.negation + value
+
+
+def _swap_function(node: Node, syntax: CodeSyntax) -> Changes:
+    callee = field_of(node, "function") if node.type in nodes.CALLS else None
+    name = callee and (field_of(callee, "attribute", "property", "field") or callee)
+    if name and text_of(name) in _KINDRED:
+        yield name, _KINDRED[text_of(name)]
+
+
+def _drop_item(node: Node, syntax: CodeSyntax) -> Changes:
+    """Leaves out one named argument of a call, or one item of a list that has several."""
+    items = nodes.parts(node)
+    for item in items if node.type in _LISTS and len(items) > 1 else ():
+        if node.type != "argument_list" or item.type in ("keyword_argument", "dictionary_splat"):
+            rest = ", ".join(text_of(each) for each in items if each != item)
+            comma = "," if node.type == "tuple" and len(items) == 2 else ""
+            yield node, f"{text_of(node)[0]}{rest}{comma}{text_of(node)[-1]}"
+
+
+def _end_loop_early(node: Node, syntax: CodeSyntax) -> Changes:
+    """Has a loop handle only its first item."""
+    body = field_of(node, "body") if node.type in nodes.LOOPS else None
+    if body and body.type in nodes.SEQUENCES:
+        text = text_of(body)
+        if not syntax.empty:
+            yield body, f"{text[:-1]}\nbreak; }}"
+        elif body.start_point.row > node.start_point.row:
+            yield body, f"{text}\n{' ' * body.start_point.column}break"
+
+
+def _drop_method(node: Node, syntax: CodeSyntax) -> Changes:
+    owner = node.parent and node.parent.parent
+    is_a_function = node.type in ("function_definition", "decorated_definition", "method_definition")
+    if is_a_function and owner and owner.type in ("class_definition", "class_declaration"):
+        yield node, syntax.empty
+
+
 def _change_number(node: Node, syntax: CodeSyntax) -> Changes:
     if node.type in nodes.NUMBERS and (found := re.fullmatch(r"(0|[1-9]\d{0,8})((?:\.|_?[iuf]).*)?", text_of(node))):
         yield node, f"{int(found[1]) + 1}{found[2] or ''}"
@@ -174,6 +219,12 @@ def _both_ways(*pairs: tuple[str, str]) -> dict[str, str]:
     return {one: other for pair in pairs for one, other in (pair, pair[::-1])}
 
 
+_IS_EQUAL = {"is": True, "==": True, "===": True, "is not": False, "!=": False, "!==": False}
+_KINDRED = _both_ways(
+    *(("min", "max"), ("any", "all"), ("some", "every"), ("floor", "ceil"), ("lower", "upper")),
+    *(("startswith", "endswith"), ("startsWith", "endsWith"), ("starts_with", "ends_with"), ("HasPrefix", "HasSuffix")),
+    *(("partition", "rpartition"), ("lstrip", "rstrip"), ("indexOf", "lastIndexOf")),
+) | {"strip": "rstrip", "sorted": "list"}
 _LOGIC = _both_ways(("and", "or"), ("&&", "||"))
 _ARITHMETIC = _both_ways(("+", "-"), ("+=", "-="), ("*", "/"), ("<<", ">>"), ("&", "|")) | {"//": "*", "%": "*"}
 _OPPOSITES = _both_ways(("==", "!="), ("===", "!=="), ("is", "is not"), ("in", "not in"), ("<", ">="), (">", "<="))
@@ -187,11 +238,16 @@ OPERATORS: dict[str, Operator] = {
     "force_condition": _force_condition,
     "drop_negation": _drop_negation,
     "drop_operand": _drop_operand,
+    "loosen_comparison": _loosen_comparison,
     "change_number": _change_number,
     "flip_boolean": _flip_boolean,
     "change_string": _change_string,
     "swap_arguments": _swap_arguments,
+    "swap_function": _swap_function,
     "drop_call": _drop_call,
+    "drop_item": _drop_item,
+    "end_loop_early": _end_loop_early,
     "drop_statement": _drop_statement,
     "drop_branch": _drop_branch,
+    "drop_method": _drop_method,
 }

@@ -15,15 +15,19 @@ SOURCES = {
     "a.py": """def f(a, b):
     if a < 2 and not b:  # small
         a += g(a, "x").strip()
-    if b:
-        return True
+    for each in max(a, [b, b]):
+        if b:
+            return True
+    return a is None
+class C:
+    def m(self): pass
 """,
     "a.go": """package a
 func f(a int, b bool) bool {
     if a < 2 && !b { // small
         a += g(a, "x").Len()
     }
-    if b { return true }
+    for range max(a, 1) { if b { return true } }
     return b
 }
 """,
@@ -31,7 +35,7 @@ func f(a int, b bool) bool {
     if a < 2 && !b { // small
         a += g(a, "x").len();
     }
-    if b { return true; }
+    for _ in max(a, a) { if b { return true; } }
     b
 }
 """,
@@ -39,8 +43,10 @@ func f(a int, b bool) bool {
     if (a < 2 && !b) { // small
         a += g(a, "x").trim();
     }
-    if (b) { return true; }
+    for (const each of max(a, [a, b])) { if (b) { return true; } }
+    return a === null;
 }
+class C { m() {} }
 """,
 }
 
@@ -50,10 +56,11 @@ def variants(old, new, path="a.py"):
 
 
 @pytest.mark.parametrize("path", SOURCES)
-def test_each_operator_applies_in_each_language_and_leaves_code_that_parses(path):
+def test_each_operator_applies_in_each_language_that_suits_it_and_leaves_code_that_parses(path):
     source, syntax = SOURCES[path].encode(), language_of_file(path).code_syntax(path)
     found = mutations(source, syntax, range(20))
-    assert {each.operator for each in found} == set(OPERATORS)
+    untyped = {"loosen_comparison", "drop_item", "drop_method"}  # where types are checked, these would not build
+    assert {each.operator for each in found} == set(OPERATORS) - (set() if syntax.has_truthiness else untyped)
     for each in found:
         assert each.applied(source) != source
         assert not syntax.grammar.parse(each.applied(source)).has_error, each

@@ -7,7 +7,7 @@ from tests.support.drive import cli, generate, need, refusal, sql, trial
 from tests.support.languages import project
 from tests.support.repos import BUGGY, OLD_TESTS, calc_repo
 
-ON = {"strength": True, "max_variants": 20}
+ON = {"strength": True}
 CLAMP = "\n\ndef clamp(a):\n    if a < 0:\n        return 0\n    return a\n"
 CAPPED = CLAMP.replace("    return a\n", "    if a > 9:\n        return 9\n    return a\n")
 

@@ -9,6 +9,7 @@ def code_of(path: str) -> CodeSyntax:
         grammar=grammar_of(path),
         failing='throw new Error("not written");',
         raising="throw new {error}({message});",
+        has_truthiness=True,
         annotations=(
             *("type_annotation", "type_arguments", "type_parameters", "type_alias_declaration"),
             *("interface_declaration", "ambient_declaration", "function_signature"),

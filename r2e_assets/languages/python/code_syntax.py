@@ -11,6 +11,7 @@ CODE = CodeSyntax(
     empty="pass",
     negation="not ",
     truths=("True", "False"),
+    has_truthiness=True,
     annotations=("type", "type_alias_statement", "type_parameter"),
     unread=r"if (\w+\.)?TYPE_CHECKING:|@(\w+\.)?overload\b|__(all|version|slots)__\b|\w+: [^=\n]+$",
     private_names=r"_(?!_\w+__$)\w+",
