@@ -21,7 +21,7 @@ from r2e_assets.curation.snapshots import check_no_snapshot
 from r2e_assets.evidence.change_files import ChangeFiles
 from r2e_assets.evidence.fail_to_pass import written_lines
 from r2e_assets.evidence.real_changes import code_paths, inline_changes, test_paths
-from r2e_assets.evidence.test_files import TestFile
+from r2e_assets.evidence.test_files import HiddenTest, TestFile
 from r2e_assets.languages import LANGUAGES
 from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
@@ -39,8 +39,6 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     patch, code = Patch(context.mirror.diff(item.base, item.head)), code_paths(context, item)
     language, files = LANGUAGES[proof.language], ChangeFiles(context, item, proof.change)
     hidden = {path: text.decode(errors="replace") for path, text in proof.change.hidden.items()}
-    old_hidden = files.base.texts(hidden)
-    graded = _graded_code(files, proof, hidden, old_hidden)
     new_tests = "\n".join(
         [
             *added_lines(patch, test_paths(context, item)),
@@ -48,8 +46,9 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
             *written_lines(item, proof.change),
         ]
     )
+    graded = _graded_code(files, proof, hidden, new_tests)
     names = test_names(language.test_ids, proof.tests.fail_to_pass, new_tests)
-    called = set(re.findall(r"\w+(?=[(=:])|(?<=\.)\w+", "\n".join(hidden.values())))
+    called = set(re.findall(r"\w+(?=[(=:])|(?<=\.)\w+", "\n".join([*hidden.values(), graded.text])))
     method = Method(files.edited, graded.text or new_tests, judges_wording=True, public=called)
     prose = describe(context, item, patch, code, names, method)
     before, after = (
@@ -61,7 +60,7 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     if symptom:
         sections.insert(0, symptom_section(symptom, files.base.sizes))
     stated = "\n".join([prose.text, *sections])
-    check_no_snapshot(graded.tests, hidden, old_hidden, stated)
+    check_no_snapshot(graded.tests, hidden, files.base.texts(hidden), stated)
     demands = Demands(graded, files.edited, partial(context.mirror.words_in, item.base)).unstated_in(stated)
     least = math.inf if language.reproducing else MIN_TITLE_WORDS  # a title does not show the wrong behaviour
     return with_sections(
@@ -72,14 +71,23 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     )
 
 
-def _graded_code(files: ChangeFiles, proof: TestedProof, new: dict[str, str], old: dict[str, str]) -> GradedCode:
-    language = LANGUAGES[proof.language]
+def _graded_code(files: ChangeFiles, proof: TestedProof, new: dict[str, str], new_tests: str) -> GradedCode:
+    """Where every test of a file must build, all the new ones count."""
+    language, texts = LANGUAGES[proof.language], new | (proof.tests.inline or {})
+    old = files.base.texts(texts)
     parsed = [
         TestFile.of(path, text.encode(), old.get(path, ""), language.test_syntax(path))
-        for path, text in new.items()
+        for path, text in texts.items()
         if language.test_syntax and path.endswith(language.suffixes)
     ]
-    return GradedCode(files.declared(proof.tests, proof.tests.fail_to_pass), parsed)
+    tests = files.declared(proof.tests, proof.tests.fail_to_pass)
+    is_read = {each for test in tests for each in test.ids}.issuperset(proof.tests.fail_to_pass)
+    if language.checks_names_first:
+        graded = {test.declared.node for test in tests}
+        others = ((file, test) for file in parsed for test in file.tests if test.node not in graded)
+        tests += [HiddenTest(file, test, []) for file, test in others if file.is_new(test.node)]
+    examples = "\n".join(re.findall(r"(?m)^\s*//[/!].*", new_tests))
+    return GradedCode(tests, parsed, unread="" if is_read else examples if tests else new_tests)
 
 
 @lru_cache(maxsize=64)  # one change's result is often the next one's base

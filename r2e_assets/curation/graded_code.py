@@ -26,13 +26,15 @@ _CHECKS_A_TYPE = re.compile(r"(?i).*(raise|warn|throw|reject|instance|errors?\.(
 class GradedCode:
     tests: Sequence[HiddenTest]
     files: Sequence[TestFile]  # every hidden file that is code. What is new in them outside any test counts too
+    unread: str = ""  # graded code that is in no test that could be parsed, such as an example in a comment
 
     @cached_property
     def names(self) -> set[str]:
         """Returns the names that must come from elsewhere."""
         found = [node for node in self._nodes if node.type.endswith("identifier")]
         own = {text_of(node) for node in found if _is_bound_there(node)}
-        return {text_of(node) for node in found if text_of(node) not in own} | self.members | self.mocked
+        used = {text_of(node) for node in found if text_of(node) not in own}
+        return used | self.members | self.mocked | set(re.findall(r"\w+", self.unread))
 
     @cached_property
     def mocked(self) -> set[str]:
@@ -65,7 +67,9 @@ class GradedCode:
     @cached_property
     def members(self) -> set[str]:
         """Returns the names that follow a dot, or that name an argument or a field."""
-        return {text_of(node) for node in self._nodes if node.type.endswith("identifier") and _is_a_member(node)}
+        return {text_of(node) for node in self._nodes if node.type.endswith("identifier") and _is_a_member(node)} | set(
+            re.findall(r"(?<=[.:])\w+", self.unread)
+        )
 
     @cached_property
     def strings(self) -> list[str]:

@@ -128,6 +128,10 @@ class Method:
             for node in file.new_nodes
             if node.type in nodes.CALLS
         }
+        used = (text_of(node) for file in self.fix for node in file.new_nodes if node.type.endswith("identifier"))
+        found |= {
+            name for name in used if _LOOKS_LIKE_A_NAME.fullmatch(name) and not name.endswith(("Error", "Warning"))
+        }
         return found - _words(self.needed) - set(self.public)
 
     @cached_property

@@ -25,6 +25,7 @@ _IS_A_CREDIT = re.compile(
 _CREDIT_AT_THE_END = re.compile(rf"(?i)(?:[,;] | [-\u2013] ){_CREDIT} {_PEOPLE}(?=\.?$)|,? (?:{_DEED} )?by {_HANDLE}")
 _SPEAKER = re.compile(r"@[\w-]{1,39}(?= (?:said|says|noted|noticed|pointed|suggested|mentioned|reported|found)\b)")
 _ASIDE = re.compile(r" ?\(([^()`]{1,300})\)")
+_ONLY_POINTS = re.compile(r"(?i)(?:\w+ ){0,3}a related issue(?:(?:,| and) a related issue)*\.?")
 _POINTS_NOWHERE = re.compile(r"(?:[;,] see| from) a related issue(?=\.?$|,)")
 _LEFT_OVER = re.compile(r"(?i)(?:see |fixes |in )?(?:a related issue|the issue)|@[\w-]+")
 
@@ -48,7 +49,7 @@ def by_sentence(text: str, edit: Callable[[list[str]], list[str]], keeps_code: C
 
 
 def without_credits(sentence: str) -> str:
-    if _IS_A_CREDIT.match(sentence):
+    if _IS_A_CREDIT.match(sentence) or _ONLY_POINTS.fullmatch(sentence):
         return ""
 
     def aside(found: re.Match[str]) -> str:

@@ -116,7 +116,7 @@ class ChangeFiles:
     def test_texts(self, config: TestConfig, tests: Iterable[str]) -> dict[str, bytes]:
         """Returns the text, as the verifier will have it, of the files that these tests may be in."""
         named = {path for test in tests if (path := test.partition("::")[0]) in self.base.sizes}
-        paths = sorted({*config.targets, *config.hidden, *named})
+        paths = sorted({*config.targets, *config.hidden, *(config.inline or ()), *named})
         texts = self.context.mirror.read(self.base.commit, (path for path in paths if path not in config.hidden))
         texts |= {path: text for path, text in self.change.hidden.items() if config.hidden.get(path) != "120000"}
         texts |= {path: text.encode() for path, text in (config.inline or {}).items()}

@@ -23,7 +23,7 @@ def passing_with_a_stub(runs: Runs, config: TestConfig, tests: Collection[str]) 
 def using_private_names(runs: Runs, config: TestConfig, tests: Collection[str]) -> set[str]:
     """Returns those that check how this fix is built, which another correct fix need not pass."""
     private = {name for file in runs.edited for name in file.private_names}
-    found = runs.declared(config, tests) if private else []
+    found = runs.declared(config, tests) if private and not language_of(config.runner).checks_names_first else []
     return {each for test in found if private & _imported_names(test.declared) for each in test.ids}
 
 

@@ -69,6 +69,7 @@ class Language:
     test_ids: TestIds = field(default_factory=TestIds)
     test_syntax: Callable[[str], TestSyntax] | None = None  # for the file at this path
     code_syntax: Callable[[str], CodeSyntax] | None = None  # for the file at this path
+    checks_names_first: bool = True  # one name that is missing can keep every test of a file from running
     reproducing: Reproducing | None = None
     holds_tests: Callable[[str, str], bool] = field(default=lambda path, text: False)
     # From a source file's path and text to the paths that it may import. One that ends in a slash is a whole folder.

@@ -188,3 +188,14 @@ def test_parser_passes_only_tests_beside_a_canary():
                 expected |= {f"{binary}::{module}::it"} if has_canary and word == "ok" else set()
         outcomes = merge(cargo.parse(b"\n".join(lines)))
         assert {test for test, status in outcomes.items() if status == "passed"} == expected
+
+
+def test_inline_tests_give_an_interface_and_a_reproduction_when_the_whole_suite_guards(tmp_path):
+    need("cargo")
+    shout = "\n/// The name in capitals.\npub fn shout(name: &str) -> String {\n    name.to_uppercase()\n}\n"
+    tests = OLD.replace("// new", '#[test]\n    fn shouts() { assert_eq!(shout("walrus"), "WALRUS"); }')
+    made = generate(project(tmp_path, BASE, {LIB: BUGGY + shout + tests}), "commit_runtime")
+    assert not made.config["targets"]
+    assert "- `pub fn shout(name: &str) -> String`: The name in capitals." in made.instruction
+    assert f"Add this to the end of `{LIB}`" in made.instruction
+    assert "walrus" not in made.instruction.lower()

@@ -110,3 +110,24 @@ def test_a_message_that_the_base_has_for_another_case_is_stated_too(tmp_path):
         tmp_path, old.replace("    return a - b", f"{refusal}    return a - b"), test, LONG_STORY, {"calc.py": old}
     )
     assert "- The text `Too large a number.`." in made.instruction
+
+
+def test_a_test_of_a_mixin_is_shown_with_the_class_that_runs_it(tmp_path):
+    test = """import unittest
+
+
+class Sums:
+    def test_add(self):
+        self.assertEqual(self.function()(20, 30), 50)
+
+
+class OfCalc(Sums, unittest.TestCase):
+    def function(self):
+        return calc.add
+
+    def test_nothing(self):
+        pass
+"""
+    _, made = task_of(tmp_path, FIXED, test, "Fix add")
+    assert "class TestReproduction(Sums, unittest.TestCase):\n    def function(self):" in made.instruction
+    assert "test_nothing" not in made.instruction

@@ -81,6 +81,7 @@ class _Search:
     def _excerpt(self, tests: list[HiddenTest]) -> bytes:
         """Takes a case of each test in turn, for as many as there is room."""
         file, cases = tests[0].file.with_failures(self.before.log), [self.cases(test) for test in tests[:_MOST_TESTS]]
+        owner = "".join(name for test in tests[0].ids[:1] for name in ids_of(self.config.runner).names(test)[-2:-1])
         turns = [
             (test.declared, own[at])
             for at in range(_MOST_CASES)
@@ -91,7 +92,7 @@ class _Search:
             taken = defaultdict(list)
             for test, edits in sorted(turns[:count], key=lambda turn: turn[0].start):
                 taken[test].append(edits)
-            text = excerpt(file, taken, self.how)
+            text = excerpt(file, taken, self.how, owner)
             if text.count(b"\n") <= MAX_LINES and len(text) <= MAX_CHARS:
                 return text
         return b""

@@ -44,6 +44,9 @@ class Draft:
         for test in self._tests:
             literals = Literals(self.text, test, self.syntax)
             for changes in [*literals.choices(self.meaningful, self.taken), *([{}] if self.how.recorder else [])]:
+                # With no result worked out again, a number that can change by itself has no bearing on the test.
+                if not self.how.recorder and literals.has_words and all(map(str.isdigit, changes)):
+                    continue
                 edits = literals.edits(changes) if changes else []
                 if not changes or (any(text for _, _, text in edits) and self._is_well_formed(edits)):
                     found.append(Candidate(test, f"{self.syntax.name_joint}v{len(found)}v", changes, edits))

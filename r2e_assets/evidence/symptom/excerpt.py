@@ -17,19 +17,24 @@ if TYPE_CHECKING:
 
 _MOST_ASSERTIONS, _MOST_ROWS = 6, 5
 _ANY = "*"  # an import of everything defines this, and all code uses it
+_CLASS = f"Test{NAME.title()}"
 _LISTS = {"module", "program", "source_file", "block", "statement_block", "statement_list", "declaration_list"}
 _PASSED_THROUGH = {"block", "try_statement", "if_statement", "except_clause", "else_clause", "expression_statement"}
 
 
-def excerpt(file: TestFile, cases: Mapping[Declared, Sequence[Sequence[Edit]]], how: Reproducing) -> bytes:
-    """Keeps the tests that have an entry in `cases`: a copy under a new name for each list of edits there."""
+def excerpt(file: TestFile, cases: Mapping[Declared, Sequence[Sequence[Edit]]], how: Reproducing, owner: str) -> bytes:
+    """Keeps the tests that have an entry in `cases`: a copy under a new name for each list of edits there.
+
+    `owner` is the class that the first one runs in, which may have it from a mixin.
+    """
     edits, numbers = [], itertools.count(1)
     for test, own in cases.items():
         name, cuts = (test.name_end - len(test.name.encode()), test.name_end), list(_beside_the_point(file, test))
         copies = [[(*name, how.test_name.format(number=next(numbers))), *each, *cuts] for each in own]
         edits.append((test.start, test.end, written_out(file.text, test, copies)))
     holders = {each for test in cases for each in nodes.ancestors(test.node)}
-    edits += [edit for holder in holders for edit in _renamed(holder)]
+    heirs = [each for each in file.syntax.parse(file.text).named_children if _is_class_named(each, owner)]
+    edits += [edit for holder in (holders if holders.issuperset(heirs) else heirs) for edit in _renamed(holder)]
     text = edited(file.text, 0, len(file.text), edits).encode()
     at_hand = {name for each in file.syntax.parse(file.old).named_children for name in _defined(each)}
     text = _only_what_is_needed(text, file.syntax, how, at_hand if how.shares_scope else ())
@@ -91,15 +96,21 @@ def _beside_the_point(file: TestFile, test: Declared) -> Iterator[Edit]:
 
 def _renamed(holder: Node) -> Iterator[Edit]:
     """The class or module that holds a test has a hidden name too."""
-    names = {"class_definition": f"Test{NAME.title()}", "mod_item": NAME}
+    names = {"class_definition": _CLASS, "mod_item": NAME}
     if holder.type in names and (name := field_of(holder, "name")):
         yield name.start_byte, name.end_byte, names[holder.type]
+
+
+def _is_class_named(node: Node, name: str) -> bool:
+    return node.type == "class_definition" and text_of(field_of(node, "name")) == name
 
 
 def _only_what_is_needed(text: bytes, syntax: TestSyntax, how: Reproducing, at_hand: Collection[str]) -> bytes:
     tests = [test for test in syntax.tests_in(text) if NAME in test.name.lower()]
     own = {test.node for test in tests}
+    heirs = (each for each in syntax.parse(text).named_children if _is_class_named(each, _CLASS))
     holders = {each for node in own for each in nodes.ancestors(node)}
+    holders |= {part for each in heirs for part in (each, field_of(each, "body") or each)}
     others = [
         part for holder in holders if holder.type in _LISTS for each in holder.named_children for part in _apart(each)
     ]
@@ -109,7 +120,14 @@ def _only_what_is_needed(text: bytes, syntax: TestSyntax, how: Reproducing, at_h
     while more := {each for each in others if each not in needed and _is_wanted(each, words, at_hand)}:
         needed |= more
         words |= _words(more)
-    edits = [removal(text, each, _with_attributes(each)) for each in others if each not in needed]
+    kept = needed | holders | own
+    emptied = [each for each in holders if each.type == "block" and kept.isdisjoint(each.named_children)]
+    edits = [(each.start_byte, each.end_byte, "pass") for each in emptied]
+    edits += [
+        removal(text, each, _with_attributes(each))
+        for each in others
+        if each not in needed and each.parent not in emptied
+    ]
     edits += [edit for each in needed for edit in _fewer_names(each, words=_words([*own, *(needed - {each})], holders))]
     return edited(text, 0, len(text), edits).encode()
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
 from r2e_assets.evidence.symptom.excerpt import removal, statement_of
@@ -26,6 +27,8 @@ _SPARE_WORDS = (
     " lemon mango melon olive peach tulip cedar maple banana cherry orange papaya walnut willow pepper radish apricot"
     " avocado coconut pumpkin spinach juniper parsley mandarin cucumber lavender rosemary pineapple raspberry tangerine"
 )
+# With each letter moved on by one, words keep what they have in common, such as a prefix.
+_NEXT_LETTER = str.maketrans(ascii_lowercase, ascii_lowercase[1:] + "a")
 type Changes = dict[str, str]  # from a word in lower case, or a number, to its replacement
 
 
@@ -37,7 +40,8 @@ class Literals:
 
     def choices(self, meaningful: Collection[str], taken: Collection[str]) -> list[Changes]:
         """Returns ways to change the inputs, the fullest first. The code under test knows the `meaningful` words."""
-        given = [word.lower() for node in self._literals if self._is_an_input(node) for word in _words_in(node)]
+        inputs = [node for node in self._literals if self._is_an_input(node)]
+        given = [word.lower() for node in inputs for word in _words_in(node)]
         rng = random.Random(0)
         every: Changes = {}
         for word in dict.fromkeys(given):
@@ -48,7 +52,13 @@ class Literals:
         singles = sorted(every, key=lambda word: (word not in free, word.isdigit(), -len(word)))[:_MOST_SINGLES]
         nearby = {word: _next_to(word) for word in every if word.isdigit() and len(word) > 1}
         found = [free, words | nearby, words, *({word: every[word]} for word in singles)]
+        spelled = {word.lower() for node in inputs for word in _WORD.findall(text_of(node)) if word.isalpha()}
+        found.append({word: word.translate(_NEXT_LETTER) for word in sorted(spelled) if word not in meaningful})
         return [each for at, each in enumerate(found) if each and each not in found[:at]]
+
+    @property
+    def has_words(self) -> bool:
+        return any(re.search("[A-Za-z]", text_of(node)) for node in self._literals if self._is_an_input(node))
 
     def edits(self, changes: Changes) -> list[Edit]:
         """An assertion that has its own inputs, and that would stay as the hidden test has it, is taken out."""
@@ -89,13 +99,13 @@ class Literals:
 
     @cached_property
     def _literals(self) -> list[Node]:
-        """Leaves out the test's title, its marks, and the messages of its assertions."""
+        """Leaves out the test's title, its marks, its tolerances and the messages of its assertions."""
         inside = descendants(self.test.body)
         numbers = nodes.NUMBERS
         return [
             each
             for each in inside
-            if (each.type in _TEXTS or (each.type in numbers and re.fullmatch(r"[\d._]+", text_of(each))))
+            if (each.type in _TEXTS or (each.type in numbers and re.fullmatch(r"(?!0\.00)[\d._]+", text_of(each))))
             and not self._is_a_message(each)
         ]
 

@@ -213,6 +213,7 @@ LANGUAGE = Language(
     test_ids=PytestIds(),
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
+    checks_names_first=False,
     reproducing=REPRODUCING,
     holds_tests=modules.holds_tests,
     imports=modules.imported_files,
