@@ -176,7 +176,7 @@ def _is_bound_there(name: Node) -> bool:
     parent = name.parent or name
     if parent.type in ("pattern_list", "tuple_pattern", "expression_list") and parent.parent:
         name, parent = parent, parent.parent
-    is_a_target = name == field_of(parent, "name", "left") and parent.type not in nodes.OPERATIONS
+    is_a_target = name == field_of(parent, "name", "left", "pattern") and parent.type not in nodes.OPERATIONS
     is_foreign = parent.type in (*nodes.IMPORTS, "import_specifier", "scoped_identifier", "qualified_type")
     return (is_a_target and not is_foreign and not _is_a_member(name)) or parent.type.endswith("parameters")
 
