@@ -38,7 +38,8 @@ def _is_used(
         added = set(definition.parameters) - set(previous.parameters)
         is_required = any(not re.search(rf"\b{re.escape(each)}\b[^,]*[=?]", definition.signature) for each in added)
         is_passed = tests.most_arguments(owner if name == "__init__" else name) > len(set(previous.parameters) - _SELF)
-        return bool(added & tests.members) or (bool(added) and is_called and (is_required or is_passed))
+        is_in_reach = is_called or not re.match(r"_(?!_)", name)
+        return bool(added & tests.members and is_in_reach) or (bool(added) and is_called and (is_required or is_passed))
     if not owner or name in ("__init__", "constructor"):
         return is_called
     return name in tests.members | tests.mocked and (owner in tests.names or not (name in known or owner[0] == "_"))

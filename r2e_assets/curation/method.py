@@ -34,6 +34,8 @@ _TELLS_HOW = re.compile(
     r"|\b(?:the|my|our|this|a simple) (?:fix|solution|approach|implementation) (?:is|was|here|would|uses|adds)\b"
     r"|^\W*(?:solution|approach|implementation|root cause):"
     r"|\b(?:use|using|call|calling) \S*[_`(.]\S* (?:\S+ ){0,2}instead of\b|^\W*(?:\w+: )?make .* instead\W*$"
+    r"|\binternally\b|\bunder the hood\b|\b(?:modif(?:y|ies)|sets?|assigns?) `*\w+(?:[._(]\w*)+\)?`* (?:\S+ ){0,4}to "
+    r"|\buses? (?:the )?(?:correct|right|proper) `"
     r"|\bby (?:\w+ly |not |first |only |also )?\w+ing\b"
 )
 _ABOUT_TESTS = re.compile(

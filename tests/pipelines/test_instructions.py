@@ -131,3 +131,11 @@ class OfCalc(Sums, unittest.TestCase):
     _, made = task_of(tmp_path, FIXED, test, "Fix add")
     assert "class TestReproduction(Sums, unittest.TestCase):\n    def function(self):" in made.instruction
     assert "test_nothing" not in made.instruction
+
+
+def test_the_interface_leaves_out_a_private_function_that_only_passes_an_argument_on(tmp_path):
+    old = BUGGY + "\n\ndef size(text):\n    return _size(text)\n\n\ndef _size(text):\n    return len(text)\n"
+    new = old.replace("(text)", "(text, margin)").replace("len(text, margin)", "len(text) + margin")
+    test = "def test_margin():\n    assert calc.size('abc', margin=2) == 5\n"
+    _, made = task_of(tmp_path, new, test, "Add a margin", {"calc.py": old})
+    assert re.findall(r"(?m)^- `(.*?)`", made.instruction) == ["def size(text, margin)"]
