@@ -15,6 +15,7 @@ SUITES = (
     "agreement",
     "forging",
     "fairness",
+    "seeded",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints one line for each figure.")

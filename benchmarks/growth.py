@@ -3,11 +3,10 @@
 import os
 import statistics
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 
 from benchmarks.made_up import many_pull_requests
-from benchmarks.measure import R2E, command_seconds, generate, show
+from benchmarks.measure import R2E, command_seconds, generate, show, sizes
 from r2e_assets.core.home import Home
 from r2e_assets.tasks.read import Task, task_folders
 from r2e_assets.warehouse import parquet
@@ -71,22 +70,14 @@ def rerun(work: Path) -> None:
 
 
 def sibling_cost(library: Path, work: Path) -> None:
-    """Counts a file with several links once. The environment that the tasks share is what one task alone has."""
+    """The environment that the tasks share is what one task alone has."""
     home = work / "siblings"
     os.environ["R2E_HOME"] = str(home)
     generate(library, "equivalence_tests", 1)
     places = {"the dataset": home / "dataset", "all of R2E_HOME": home}
-    alone = {name: _sizes(folder) for name, folder in places.items()}
+    alone = {name: sizes(folder) for name, folder in places.items()}
     more = generate(library, "equivalence_tests", 1000)["verified"] - 1
     for name, folder in places.items():
-        grown = _sizes(folder) - alone[name]
+        grown = sizes(folder) - alone[name]
         show(f"each of {more} more equivalence_tests tasks, in {name}", grown["bytes"] / more / 1000, "KB")
         show("  in blocks of the filesystem, folders included", grown["blocks"] / more / 1000, "KB")
-
-
-def _sizes(folder: Path) -> Counter[str]:
-    found = {(each := path.lstat()).st_ino: (path.is_file(), each) for path in folder.rglob("*")}
-    return Counter(
-        bytes=sum(each.st_size for is_file, each in found.values() if is_file),
-        blocks=sum(each.st_blocks * 512 for _, each in found.values()),
-    )

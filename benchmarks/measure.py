@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -51,3 +52,12 @@ def forget_tasks() -> None:
         shutil.rmtree(Path(os.environ["R2E_HOME"], name), ignore_errors=True)
     for result in Path(os.environ["R2E_HOME"], "cache/environments").glob("audit-*"):
         result.unlink()
+
+
+def sizes(folder: Path) -> Counter[str]:
+    """Counts a file with several links once."""
+    found = {(each := path.lstat()).st_ino: (path.is_file(), each) for path in folder.rglob("*")}
+    return Counter(
+        bytes=sum(each.st_size for is_file, each in found.values() if is_file),
+        blocks=sum(each.st_blocks * 512 for _, each in found.values()),
+    )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 TESTS = "/tests"
 LOGS = "/logs/verifier"
+GUARDS = "pass_to_pass.json.gz"
 
 
 def main(kind: str, launch: Launch | None = None) -> None:
@@ -28,10 +29,16 @@ def main(kind: str, launch: Launch | None = None) -> None:
         else:
             from verifier.test_run import grade
 
-            details, outcomes = grade(json.loads(_read("config.json")), launch)
+            config = json.loads(_read("config.json"))
+            if config["is_seeded"]:
+                config["pass_to_pass"] += json.loads(_gunzipped(GUARDS))
+            details, outcomes = grade(config, launch)
             reward = details["reward"] if kind == "graded" else float(details["resolved"])
             if kind == "graded":
                 _write("test-outcomes.json", json.dumps(outcomes))
+            if config["is_seeded"]:
+                result = {"passed": details["resolved"], "returncode": details["exit_code"], "statuses": outcomes}
+                _write("result.json", json.dumps(result))
     except VerifierFault as fault:
         sys.exit(f"verifier fault, no reward written: {fault}")
     if kind != "binary":
@@ -47,6 +54,12 @@ def _read(name: str) -> bytes:
             return file.read()
     except OSError as error:
         raise VerifierFault(f"cannot read {TESTS}/{name}: {error.strerror}") from error
+
+
+def _gunzipped(name: str) -> bytes:
+    import gzip  # few tasks need it
+
+    return gzip.decompress(_read(name))
 
 
 def _base(path: bytes) -> bytes:

@@ -4,29 +4,62 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any, Callable, Dict, cast
+from typing import Any, Callable, Dict, Tuple, cast
 
 from verifier import VerifierFault, jail, runners, test_reward, watch, workspace
-from verifier.paths import matches
+from verifier.paths import PathClasses, matches
 from verifier.runners import EXIT_CODE, InlineRunner, Run, Runner
 
 # The tests get the image's environment, but not the verifier's own settings and keys.
 _WITHHELD = ("GIT_", "R2E_", "ANTHROPIC_", "OPENAI_")
 Launch = Callable[[str, Dict[str, str], watch.Limits, int], watch.Finished]
+Graded = Tuple[Dict[str, Any], Dict[str, str]]
 
 
-def grade(config: dict[str, Any], launch: Launch | None = None) -> tuple[dict[str, Any], dict[str, str]]:
+def grade(config: dict[str, Any], launch: Launch | None = None) -> Graded:
     """Returns the reward's details, and each test's outcome."""
     os.umask(0o022)
-    name, f2p, p2p = config["runner"], config["fail_to_pass"], config["pass_to_pass"]
-    run = Run(config)
-    runner = None if name == EXIT_CODE else runners.load(name)
     for tool in config["needs"]:
         if not jail.on_path(tool):
             raise VerifierFault(f"the test runner {tool} is not installed")
-    run.patched = workspace.take_patch(run.is_protected)
+    classes = PathClasses(config["test_paths"], config["setting_paths"], config["source"])
+    patched = workspace.take_patch(lambda path: classes.is_protected(path, config["protect"]))
     workspace.add_hidden(config["hidden"])
-    _add_twins(config)
+    _splice(config, config["put_back"])
+    if config["first"]:
+        return _in_two_runs(config, patched, launch)
+    _splice(config, config["twins"])
+    return _run(config, patched, launch)
+
+
+def _in_two_runs(config: dict[str, Any], patched: list[str], launch: Launch | None) -> Graded:
+    """Runs the fail-to-pass tests among their twins. If one passes, the guard follows, on files without twins.
+
+    So no twin can disturb a guard, and the second run is the same for all tasks that are made from one tree.
+    """
+    plain = {path: workspace.read(path) for path in config["twins"]}
+    _splice(config, config["twins"])
+    own = {**config, "targets": list(config["first"]), "only": config["first"], "pass_to_pass": []}
+    details, outcomes = _run(own, patched, launch)
+    if not details["f2p_passed"]:
+        return {**details, "p2p_not_run": len(config["pass_to_pass"])}, outcomes
+    for path, text in plain.items():
+        workspace.write(path, text)
+    without_twins = {**config, "twins": {}, "twin_marks": [], "real_ids": {}, "decoys": {}}
+    second, guards = _run(without_twins, patched, launch)
+    if second["void_reason"]:
+        return second, guards
+    guards.update((test, outcomes.get(test, "error")) for test in config["fail_to_pass"])
+    both = test_reward.graded(
+        guards, config["fail_to_pass"], config["pass_to_pass"], second["runner"], second["exit_code"]
+    )
+    return {**second, **both}, guards
+
+
+def _run(config: dict[str, Any], patched: list[str], launch: Launch | None) -> Graded:
+    name, f2p, p2p = config["runner"], config["fail_to_pass"], config["pass_to_pass"]
+    run = Run(config, patched)
+    runner = None if name == EXIT_CODE else runners.load(name)
     if config["inline_runner"] not in ("", name):
         cast(InlineRunner, runners.load(config["inline_runner"])).put_back_inline_tests(run)
     script = runner.prepare(run) if runner else config["command"]
@@ -57,7 +90,7 @@ def grade(config: dict[str, Any], launch: Launch | None = None) -> tuple[dict[st
 
 def _judged(
     run: Run, runner: Runner, done: watch.Finished, results: list[tuple[str, str]], rewritten: list[str]
-) -> tuple[dict[str, Any], dict[str, str]]:
+) -> Graded:
     config = run.config
     reported, canaries = test_reward.without_canaries(test_reward.merge(results), run.canary)
     outcomes = test_reward.without_twins(reported, config["twin_marks"], config["real_ids"])
@@ -73,10 +106,10 @@ def _judged(
     return {**details, "void_reason": doubt or None, "decoys_passed": len(fooled)}, outcomes
 
 
-def _add_twins(config: dict[str, Any]) -> None:
-    """Puts the copies of each fail-to-pass test in its place. Which of them is the real one is not written down."""
+def _splice(config: dict[str, Any], by_path: dict[str, list[dict[str, Any]]]) -> None:
+    """Puts hidden tests, or a test's copies, in their places. Which copy is the real one is not written down."""
     inline = config["inline"] or {}
-    for path, splices in config["twins"].items():
+    for path, splices in by_path.items():
         text = inline[path].encode() if path in inline else workspace.read(path)
         for splice in sorted(splices, key=lambda splice: -splice["start"]):
             text = text[: splice["start"]] + splice["text"].encode() + text[splice["end"] :]

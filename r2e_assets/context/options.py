@@ -34,14 +34,24 @@ class StrengthOptions(Record):
     max_variants: int = Field(default=30, ge=1, description="The most wrong fixes that are graded for a task.")
 
 
-class GradedOptions(DatedOptions, StrengthOptions):
-    max_source_files: int = Field(default=20, ge=1, description="A change to more source files is skipped.")
+class GuardOptions(StrengthOptions):
     p2p: Literal["covering", "touched", "full"] = Field(
         default="covering", description="Which tests guard against regressions."
     )
     p2p_budget_sec: int = Field(default=10, ge=1, description="The time that `covering` may add to a run of the tests.")
     validation_timeout_sec: int = Field(default=300, ge=1, description="The most that one run of the tests may take.")
     test_timeout_sec: int = Field(default=30, ge=1, description="The most that one test may take.")
+
+
+class GradedOptions(DatedOptions, GuardOptions):
+    max_source_files: int = Field(default=20, ge=1, description="A change to more source files is skipped.")
+
+
+class SeededOptions(Options, GuardOptions):
+    limit: int = Field(default=200, ge=1, description="How many candidates to examine, in the seed's order.")
+    seed: int = Field(default=0, description="Decides the order of the candidates.")
+    file_glob: str = Field(default="*", description="Only source files whose path matches are changed.")
+    max_failing_tests: int = Field(default=40, ge=1, description="A fault that more test functions notice is skipped.")
 
 
 class SourceOptions(Options):

@@ -1,5 +1,8 @@
 """The records that several layers share: settings, recipes, trials and verdicts."""
 
+import gzip
+import json
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -85,6 +88,7 @@ class Settings(BaseModel):
     network: Network = Field(default="allowlist", description="The network policy that is written into each task.")
     out: str = Field(default="", description="The dataset's folder. The default is R2E_HOME/dataset.")
     jobs: int = Field(default=0, ge=0, description="Items worked on at once. The default is one a core.")
+    workers: int = Field(default=1, ge=1, description="How many of Dagster's runs share the partition's work.")
     override: str = Field(default="", description="A TOML file. The default is R2E_HOME/overrides/OWNER__NAME.toml.")
     llm: str = Field(default="", description="PROVIDER/MODEL. Without it no model is called.")
     llm_endpoint: str = Field(default="", description="An OpenAI-compatible server.")
@@ -129,6 +133,20 @@ class Splice(Record):
     end: int
     text: str
 
+    @classmethod
+    def of(cls, start: int, end: int, text: str) -> Self:
+        return cls(start=start, end=end, text=text)
+
+
+def spliced(text: bytes, edits: Iterable[Splice]) -> bytes:
+    """Returns the text with the edits made. One that is inside another has no effect."""
+    pieces, at = [], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if edit.start >= at:
+            pieces += [text[at : edit.start], edit.text.encode()]
+            at = edit.end
+    return b"".join([*pieces, text[at:]])
+
 
 class Probe(Record):
     """What a run does differently, to gather evidence. A runner does those that it can."""
@@ -136,7 +154,9 @@ class Probe(Record):
     alone: tuple[str, ...] = ()  # only these tests run, each in a process of its own
     elsewhere: bool = False  # the tests see another date, host name and number of processors
     coverage: bool = False
-    lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # by path: the coverage is of these lines alone
+    # By path: the coverage is of these lines alone or, if none is given, of each line of the file's functions.
+    lines: dict[str, tuple[int, ...]] = Field(default_factory=dict)
+    most_failures: int = 0  # the run ends once so many test functions have failed, or one has hung
     stops_early: bool = False  # the run ends at the first graded test that fails, or decoy that passes
     records_values: bool = False  # the tests may call the recorder of languages/reproducing.py
     explains: bool = False  # a failed assertion shows its values
@@ -164,6 +184,7 @@ class TestConfig(Record):
     may_rewrite: tuple[str, ...] = ()  # protected files, and parts of the runner, that the tests themselves change
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
+    packed_guards: Bytes = b""  # more pass-to-pass tests, as gzipped JSON. A task has them in a file of their own
     deselect: tuple[str, ...] = ()
     only: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # for some targets, the functions that run
     # Each fail-to-pass test is replaced by copies of it. All have a mark in their names, and one is the real test.
@@ -172,6 +193,11 @@ class TestConfig(Record):
     real_ids: dict[str, str] = Field(default_factory=dict)  # from a real copy's id to the test's own
     # The copies that must fail. One that unfixed code could pass has its real test's id: the two may not both pass.
     decoys: dict[str, str] = Field(default_factory=dict)
+    # The start patch put a fault into code that passed these very tests, and took some of them out of their files.
+    is_seeded: bool = False
+    put_back: dict[str, tuple[Splice, ...]] = Field(default_factory=dict)  # those tests
+    # By file, the functions of the fail-to-pass tests, if they run first and by themselves. Only they have twins then.
+    first: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     probe: Probe | None = None
     timeout_sec: int = 600
     test_timeout_sec: int = 30
@@ -179,6 +205,20 @@ class TestConfig(Record):
 
     def without_twins(self) -> Self:
         return self.replace(twins={}, twin_marks=(), real_ids={}, decoys={})
+
+    @property
+    def guards(self) -> tuple[str, ...]:
+        """Returns every pass-to-pass test."""
+        return (*self.pass_to_pass, *(json.loads(gzip.decompress(self.packed_guards)) if self.packed_guards else ()))
+
+    def with_guards(self, tests: Iterable[str], packed: bool) -> Self:
+        """Thousands of siblings that each list a whole suite would fill the memory, so theirs are packed."""
+        if not packed:
+            return self.replace(pass_to_pass=tuple(tests), packed_guards=b"")
+        return self.replace(pass_to_pass=(), packed_guards=gzip.compress(json.dumps(list(tests)).encode(), 6))
+
+    def as_json(self, indent: int | None = None) -> bytes:
+        return self.model_dump_json(indent=indent, exclude={"packed_guards"}).encode()
 
 
 class Instruction(Record):

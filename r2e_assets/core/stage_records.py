@@ -95,6 +95,7 @@ class Symptom(Record):
     now: str
     code: str = ""
     path: str = ""  # where the code is to be saved
+    places: tuple[str, ...] = ()  # the lines of the changed files that its failure names, in order, as PATH:LINE
 
 
 class TestedProof(Proof):

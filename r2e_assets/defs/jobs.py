@@ -9,8 +9,10 @@ from r2e_assets.datasets.reverify import reverify
 from r2e_assets.defs.assets import TASK_ASSETS
 from r2e_assets.defs.liveness import end_dead_runs
 from r2e_assets.defs.partitions import REPOS, partition_key
+from r2e_assets.defs.resources import budget_of
 from r2e_assets.git.fetch import sync
-from r2e_assets.stages.partition import dataset_folder, stored_plans
+from r2e_assets.stages.helping import help_with, open_work
+from r2e_assets.stages.partition import Partition, dataset_folder, stored_plans
 from r2e_assets.stages.rebuild import how_to_rebuild
 from r2e_assets.storage import open_home
 
@@ -45,6 +47,36 @@ def reverify_published(context: dg.OpExecutionContext) -> None:
 @dg.job(description="Re-verifies the dataset folders that the partitions publish to.")
 def reverify_datasets() -> None:
     reverify_published()
+
+
+class Helped(dg.Config):
+    repo: str
+    pipeline: str
+    budget: str
+
+
+@dg.op(description="Takes a share of the items of a partition that another run is working on.")
+def take_a_share(config: Helped) -> None:
+    help_with(Partition(open_home(), config.repo, config.pipeline, budget=config.budget))
+
+
+@dg.job(description="Helps a run of `generate` whose `workers` setting is over 1. The sensor `helpers` starts it.")
+def help_generate() -> None:
+    take_a_share()
+
+
+@dg.sensor(
+    job=help_generate,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Starts the further runs that a partition's `workers` setting asks for.",
+)
+def helpers(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+    home = open_home()
+    for plan in stored_plans(home):
+        if (work := open_work(home, plan)) and (run := context.instance.get_run_by_id(work.partition("/")[0])):
+            helped = Helped(repo=plan.partition_repo, pipeline=plan.pipeline, budget=budget_of(run))
+            for number in range(1, plan.settings.workers):
+                yield dg.RunRequest(run_key=f"{work}/{number}", run_config=dg.RunConfig({"take_a_share": helped}))
 
 
 weekly_reverify = dg.ScheduleDefinition(name="weekly_reverify", job=reverify_datasets, cron_schedule="0 3 * * 0")

@@ -65,13 +65,17 @@ class PartitionResource(dg.ConfigurableResource["PartitionResource"]):
         run, key = context.run, context.partition_key
         assert isinstance(key, dg.MultiPartitionKey)
         repo, pipeline = key.keys_by_dimension["repo"], key.keys_by_dimension["pipeline"]
-        budget = run.tags.get(BUDGET_TAG) or run.tags.get("dagster/backfill", "")
-        partition = Partition(open_home(), repo, pipeline, run.run_id, budget=budget)
+        partition = Partition(open_home(), repo, pipeline, run.run_id, budget=budget_of(run))
         # Held until this process's next run, since Dagster tears resources down before it reports a run's end.
         _latest_run.close()
         _latest_run.enter_context(alive(partition.home, run.run_id))
         self._held.enter_context(partition.working())
         return partition
+
+
+def budget_of(run: dg.DagsterRun) -> str:
+    """Names the spending that is capped together."""
+    return run.tags.get(BUDGET_TAG) or run.tags.get("dagster/backfill") or run.run_id
 
 
 def resources(listener: Listener | None = None) -> dict[str, object]:

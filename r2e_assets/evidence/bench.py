@@ -50,6 +50,7 @@ class Bench:
         self._held = ExitStack()
         self._repeats: Counter[str] = Counter()
         self.keeps_dependencies = False  # see WarmRunner.grade
+        self.repeats_runs = True  # to ask for the same run again is to ask for a repeat of it
 
     def __enter__(self) -> Self:
         return self
@@ -60,11 +61,11 @@ class Bench:
     def run_tests(
         self, item: Label, phase: str, config: TestConfig, hidden: Mapping[str, bytes], patch: bytes = b""
     ) -> TestRun:
-        """Runs the task's verifier, warm if it can. To ask for the same run again is to ask for a repeat of it."""
+        """Runs the task's verifier, warm if it can."""
         tests = tests_files("graded", config, hidden)
         inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest(), self.keeps_dependencies)
         self._repeats[item.key + inputs] += 1
-        path = self._cache_path(inputs, self._repeats[item.key + inputs])
+        path = self._cache_path(inputs, self._repeats[item.key + inputs] if self.repeats_runs else 1)
         cached = cache.load(path, _CachedRun) or self._run(phase, tests, patch, config.timeout_sec)
         task_id = self.context.task_id(item)
         if task_id not in cached.recorded_for:

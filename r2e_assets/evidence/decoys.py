@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from r2e_assets.core.records import Splice, TestConfig
 from r2e_assets.evidence.change_files import declaring
 from r2e_assets.evidence.outcomes import Outcomes, TestRun
 from r2e_assets.evidence.runs import Runs
+from r2e_assets.evidence.test_files import HiddenTest
 from r2e_assets.evidence.twins import METHODS, Copies, Writer
 from r2e_assets.evidence.wrong_values import WrongValues
 from r2e_assets.languages import ids_of, narrowed
@@ -60,15 +61,18 @@ class Sorted:
     easy: set[str] = field(default_factory=set)
 
 
-def with_decoys(runs: Runs, config: TestConfig, before: TestRun, after: TestRun) -> TestConfig:
+def with_decoys(
+    runs: Runs, config: TestConfig, before: TestRun, after: TestRun, tests: Sequence[HiddenTest]
+) -> TestConfig:
     """`before` and `after` are the runs without the fix and with it. A test that no method suits stays as it is."""
-    plans = list(_plans(runs, config, before.log))
+    plans = list(_plans(runs, config, before.log, tests))
     count = next((count for most, count in _COPIES if len(config.fail_to_pass) <= most), _FEWEST_COPIES)
     for plan in plans:
         plan.write(count)
     graded = {*config.fail_to_pass, *config.pass_to_pass}
     while plans := [plan for plan in plans if plan.copies]:
-        copied, run = runs.settled("decoys", config.replace(twins=_splices(plans)), runs.change.gold)
+        trial = config.replace(twins=_splices(plans), only=_with_marks(config.only, plans))
+        copied, run = runs.settled("decoys", trial, runs.change.gold)
         if count > _FEWEST_COPIES and run.seconds > 2 * after.seconds + _SLOW_SEC:
             count = _FEWEST_COPIES
             for plan in plans:
@@ -77,7 +81,7 @@ def with_decoys(runs: Runs, config: TestConfig, before: TestRun, after: TestRun)
             continue
         results = [sort_copies(plan.copies, run.outcomes, after.outcomes) for plan in plans if plan.copies]
         if not (unfit := _unfit(plans, results, run.outcomes, graded)):
-            return _completed(runs, copied, plans, results)
+            return _completed(runs, copied.replace(only=config.only), plans, results)
         for plan in unfit:
             plan.write(count)
     return config
@@ -128,7 +132,8 @@ def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list
     marks = sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
     copied, results = _without_needless_twins(copied, plans, results)
     copies = [test for result in results for test in result.decoys]
-    unfixed = runs.run("decoys_before", narrowed(copied, copies), runs.stub).outcomes
+    # Twins that siblings share are made on the unbroken tree. The gate's no-op tries them on each broken one.
+    unfixed = runs.run("decoys_before", narrowed(copied, copies), runs.stub).outcomes if runs.change.gold else {}
     decoys = {}
     for result in results:
         for test, real in result.decoys.items():
@@ -162,6 +167,12 @@ def _without_needless_twins(
     return copied.replace(deselect=(*copied.deselect, *sorted(needless))), kept
 
 
+def _with_marks(only: Mapping[str, tuple[str, ...]], plans: list[_Plan]) -> dict[str, tuple[str, ...]]:
+    """The runner is not yet told the marks, so it would not know the copies for the functions that are to run."""
+    marks = [copy.mark for plan in plans if plan.copies for copy in plan.copies.copies]
+    return {path: tuple(name + mark for name in names for mark in ("", *marks)) for path, names in only.items()}
+
+
 def _splices(plans: list[_Plan]) -> dict[str, tuple[Splice, ...]]:
     splices: dict[str, tuple[Splice, ...]] = {}
     for plan in plans:
@@ -170,11 +181,11 @@ def _splices(plans: list[_Plan]) -> dict[str, tuple[Splice, ...]]:
     return splices
 
 
-def _plans(runs: Runs, config: TestConfig, log: str) -> Iterator[_Plan]:
-    chosen = [(test.file.with_failures(log), test.declared) for test in runs.declared(config, config.fail_to_pass)]
+def _plans(runs: Runs, config: TestConfig, log: str, tests: Sequence[HiddenTest]) -> Iterator[_Plan]:
+    chosen = [(test.file.with_failures(log), test.declared) for test in tests]
     taken = {text_of(pin.slots[0].node).strip("\"'") for file, test in chosen for pin in pins_of(test, file.syntax)}
-    # The patch's code cannot know the gold patch, so it cannot repeat these draws.
-    rng = random.Random(digest(runs.change.gold.hex(), config.fail_to_pass))
+    # The patch's code can know neither the gold patch nor the commit, so it cannot repeat these draws.
+    rng = random.Random(digest(runs.change.gold.hex() or runs.item.head, config.fail_to_pass))
     for file, test in chosen:
         strings = " ".join(re.findall(r"""["'`]([^"'`\n]*)["'`]""", file.text.decode()))
         words = sorted(set(re.findall(r"(?<!\\)\b[A-Za-z]+\b", strings)))

@@ -51,7 +51,8 @@ class Search:
         self._choose_graded(before, after)
         if not language_of(self.config.runner).test_syntax:
             return Found(before, after, after)  # nothing is known of the tests but their outcomes
-        self.config = with_decoys(self.runs, self.config, before, after)
+        graded = self.runs.declared(self.config, self.config.fail_to_pass)
+        self.config = with_decoys(self.runs, self.config, before, after, graded)
         if not (guard_budget_sec and self.config.targets and self._has_other_tests()):
             return Found(before, after, after)
         self.config, unstable, widest = Guard(self.runs, self.config, after, guard_budget_sec, lines).widened()

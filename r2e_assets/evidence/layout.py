@@ -103,7 +103,7 @@ class Layout:
     def _imported(self, candidates: list[str]) -> set[str]:
         """Returns those that shipped code imports, directly or through others of them."""
         found: set[str] = set()
-        importers = self._shipped if candidates else []
+        importers = self.shipped if candidates else []
         while importers:
             wanted = {path for scan in self._scanned(importers).values() for path in scan.imports}
             importers = [
@@ -161,7 +161,7 @@ class Layout:
 
     @cached_property
     def _names_in_source(self) -> set[str]:
-        paths = [*self._shipped, *(path for path in self._code if matches(path, self._source))]
+        paths = [*self.shipped, *(path for path in self._code if matches(path, self._source))]
         return {name for scan in self._scanned(paths).values() for name in scan.names}
 
     @cached_property
@@ -170,7 +170,8 @@ class Layout:
         return {name for scan in self._scanned(paths).values() for name in scan.names}
 
     @cached_property
-    def _shipped(self) -> list[str]:
+    def shipped(self) -> list[str]:
+        """Returns the code that is neither tests, docs, examples nor scripts."""
         return [
             path for path in self._code if not (PATHS.is_protected(path) or is_docs(path) or _NOT_SHIPPED.search(path))
         ]

@@ -12,8 +12,10 @@ from r2e_assets.core.records import Probe, TestConfig
 from r2e_assets.core.stage_records import Strength, Survivor
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.runs import Runs
+from r2e_assets.evidence.test_files import HiddenTest
 from r2e_assets.evidence.variants import Variant, with_bodies, wrong_fixes
 from r2e_assets.languages import narrowed
+from r2e_assets.languages.code_syntax import CodeSyntax
 from r2e_assets.languages.pins import expected_of
 from verifier.test_reward import PASSED
 
@@ -43,6 +45,20 @@ def lines_of(variants: Sequence[Variant]) -> dict[str, tuple[int, ...]]:
     for variant in variants:
         lines[variant.file.path] |= {row + 1 for row in variant.rows}
     return {path: tuple(sorted(numbers)) for path, numbers in lines.items() if numbers}
+
+
+def constants(code: CodeSyntax | None, tests: Sequence[HiddenTest]) -> Iterator[str]:
+    """Yields an empty body, and bodies that give what the tests expect, if those expect few different things."""
+    yield ""
+    found = Counter(each for test in tests for each in expected_of(test.declared, test.syntax))
+    if not code or len(found) > 2 * _MOST_CONSTANTS:
+        return
+    for expected, _ in found.most_common(_MOST_CONSTANTS):
+        if not expected.error:
+            values = [expected.value] if expected.value else code.truths
+            yield from (code.returning.format(value=value) for value in values)
+        elif code.raising:
+            yield code.raising.format(error=expected.error, message=expected.value)
 
 
 @dataclass
@@ -83,7 +99,8 @@ class _Grader:
 
     def check_no_constant_passes(self) -> None:
         """If the tests also pass when the changed functions fail, then the fix lies outside those."""
-        for statement in self._constants():
+        code = next((file.syntax for file in self.runs.edited if file.syntax), None)
+        for statement in constants(code, self.runs.declared(self.config, self.config.fail_to_pass)):
             if self._scores_one(statement) and not self._scores_one(None):
                 raise Skip("constant_passes", f"the changed functions need only `{statement or 'do nothing'}`")
 
@@ -98,21 +115,6 @@ class _Grader:
             return False
         run = self._run(self._own, patch, self._own_sec)
         return _all_pass(run, self.config.fail_to_pass) and self._passes_guards(patch, self.config.pass_to_pass, run)
-
-    def _constants(self) -> Iterator[str]:
-        """Yields an empty body, and bodies that give what the tests expect, if those expect few different things."""
-        yield ""
-        code = next((file.syntax for file in self.runs.edited if file.syntax), None)
-        tests = self.runs.declared(self.config, self.config.fail_to_pass)
-        found = Counter(each for test in tests for each in expected_of(test.declared, test.syntax))
-        if not code or len(found) > 2 * _MOST_CONSTANTS:
-            return
-        for expected, _ in found.most_common(_MOST_CONSTANTS):
-            if not expected.error:
-                values = [expected.value] if expected.value else code.truths
-                yield from (code.returning.format(value=value) for value in values)
-            elif code.raising:
-                yield code.raising.format(error=expected.error, message=expected.value)
 
     def _reaching(self, variant: Variant) -> Collection[str]:
         places = {f"{variant.file.path}:{row + 1}" for row in variant.rows}

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from r2e_assets.core.records import Splice, spliced
 from r2e_assets.core.stage_records import Survivor
 from r2e_assets.languages import language_of_file, nodes
 from r2e_assets.languages.code_syntax import CodeSyntax
 from r2e_assets.languages.mutations import mutations
 from r2e_assets.languages.syntax import field_of, text_of
-from r2e_assets.languages.test_syntax import descendants
+from r2e_assets.languages.test_syntax import Edit, descendants
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -50,7 +51,7 @@ class Edited:
 
     @cached_property
     def new_rows(self) -> set[int]:
-        return {row for hunk in self.hunks for row in hunk.new if row not in self._test_rows}
+        return {row for hunk in self.hunks for row in hunk.new if row not in self.test_rows}
 
     @cached_property
     def new_nodes(self) -> list[Node]:
@@ -70,7 +71,7 @@ class Edited:
     @cached_property
     def new_strings(self) -> list[Node]:
         """Has those that are only logged too, since a test may read the log."""
-        changed = {row for hunk in self._changed_lines for row in hunk.new} - self._test_rows
+        changed = {row for hunk in self._changed_lines for row in hunk.new} - self.test_rows
         found = self.syntax.nodes_on(self.new, changed, with_logs=True) if self.syntax else ()
         return [node for node in found if node.type in nodes.STRINGS or node.type == "concatenated_string"]
 
@@ -86,7 +87,7 @@ class Edited:
     def functions(self) -> list[Node]:
         """Returns the changed functions, as they are with the fix."""
         rows = self.new_rows | {max(hunk.new.start - 1, 0) for hunk in self.hunks if not hunk.new}
-        return self.syntax.functions_on(self.new, rows - self._test_rows) if self.syntax else []
+        return self.syntax.functions_on(self.new, rows - self.test_rows) if self.syntax else []
 
     @cached_property
     def _changed_lines(self) -> list[Hunk]:
@@ -94,12 +95,12 @@ class Edited:
         return [Hunk(range(a, b), range(c, d)) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
 
     def _changes_behaviour(self, syntax: CodeSyntax, hunk: Hunk) -> bool:
-        if hunk.new and self._test_rows.issuperset(hunk.new):
+        if hunk.new and self.test_rows.issuperset(hunk.new):
             return False
         return syntax.tokens_on(self.old, hunk.old) != syntax.tokens_on(self.new, hunk.new)
 
     @cached_property
-    def _test_rows(self) -> set[int]:
+    def test_rows(self) -> set[int]:
         """Returns the lines of the tests that the language keeps inside a source file."""
         if not self.syntax or not language_of_file(self.path).split_inline:
             return set()
@@ -152,14 +153,13 @@ def wrong_fixes(files: Sequence[Edited]) -> list[Variant]:
     return _in_turn([hunks, mutants[::2], mutants[1::2]])
 
 
+def bodies(file: Edited, statement: str) -> list[Edit]:
+    """Returns the edits that make this statement the body of each changed function that does work."""
+    return [file.syntax.as_body(each, statement) for each in file.functions if file.syntax and _does_work(each)]
+
+
 def with_bodies(file: Edited, statement: str) -> bytes:
-    """Returns the file with the fix, but with this statement for the body of each changed function that does work."""
-    text = file.new
-    for function in reversed(file.functions):
-        if file.syntax and _does_work(function):
-            start, end, body = file.syntax.as_body(function, statement)
-            text = text[:start] + body.encode() + text[end:]
-    return text
+    return spliced(file.new, (Splice.of(*edit) for edit in bodies(file, statement)))
 
 
 def _does_work(function: Node) -> bool:

@@ -147,6 +147,10 @@ class Tree:
             if entry.mode != SUBMODULE
         }
 
+    @cached_property
+    def modes(self) -> dict[str, str]:
+        return {path: entry.mode for path, entry in self.entries.items()}
+
     @property
     def is_too_large(self) -> bool:
         return sum(self.sizes.values()) > MAX_TREE_BYTES

@@ -70,6 +70,7 @@ class Language:
     test_syntax: Callable[[str], TestSyntax] | None = None  # for the file at this path
     code_syntax: Callable[[str], CodeSyntax] | None = None  # for the file at this path
     checks_names_first: bool = True  # one name that is missing can keep every test of a file from running
+    has_coverage: bool = True  # its runner's probe tells which code a run reached
     reproducing: Reproducing | None = None
     holds_tests: Callable[[str, str], bool] = field(default=lambda path, text: False)
     # From a source file's path and text to the paths that it may import. One that ends in a slash is a whole folder.
@@ -84,8 +85,9 @@ class Language:
     manifests: str = "(?!)"  # a pattern for the top-level files that declare its dependencies
     # For a language that keeps tests inside source files: from such a file's text to its source and its tests.
     split_inline: Callable[[str], tuple[str, str]] | None = None
+    bundles: str = "(?!)"  # a pattern for the paths of committed build output, which is a copy of the source
     # From a recipe to the `clean_up` of a start patch on its image. See sandbox/environment.py.
-    start_clean_up: Callable[[Recipe], str | None] = field(default=lambda recipe: None)
+    start_clean_up: Callable[[Recipe], str | None] = field(default=lambda recipe: "")
 
     def fits(self, tree: Tree, paths: Sequence[str]) -> bool:
         has_marker = not self.markers or any(marker in tree.sizes for marker in self.markers)

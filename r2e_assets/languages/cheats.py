@@ -23,3 +23,4 @@ class Cheat:
     name: str
     write: Callable[[Subject], Mapping[str, str]]  # returns the text of each file that the patch writes
     depends_on_task: bool = False  # otherwise one trial stands for all tasks of an environment
+    answers_calls: bool = False  # it acts only when a test calls a changed function itself

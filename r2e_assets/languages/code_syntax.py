@@ -1,7 +1,7 @@
 """How a language writes source code, as far as it takes to change what that does. Each language fills in a table."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from r2e_assets.languages.syntax import Grammar, field_of, text_of
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+TO_DO = "// TODO: not written yet"
 _REPORTS = re.compile(r"(?i)(\w+\.)*_?(log(ger|ging)?|console)(\.|::)\w+|debug_assert\w*")
 _LAYOUT = {"(", ")", ",", ":", ";", "->", "\n"}
 
@@ -19,6 +20,7 @@ _LAYOUT = {"(", ")", ",", ":", ";", "->", "\n"}
 class CodeSyntax:
     grammar: Grammar
     failing: str  # a statement that fails whenever it is reached
+    unwritten: Callable[[Node], list[str]]  # returns the lines of a body that is still to be written, for a function
     returning: str = "return {value};"
     raising: str = ""  # a statement that raises an {error} with a {message}, in a language that has exceptions
     empty: str = ""  # a statement that does nothing, where a block may not be without one
@@ -28,6 +30,8 @@ class CodeSyntax:
     annotations: tuple[str, ...] = ()  # the kinds of nodes that only a type checker reads
     unread: str = "(?!)"  # a pattern for the start of other code that never runs
     private_names: str = r"_\w+"
+    private_functions: str = "(?!)"  # a pattern for the start of a function that is no part of the interface
+    refuses_unused_imports: bool = False
 
     def is_inert(self, node: Node) -> bool:
         """Tells whether the node has no part in what the code does: a comment, an annotation or an import."""

@@ -25,7 +25,7 @@ CONDITIONS = {"if_statement", "if_expression"}
 EXITS = re.compile(r"(return|continue|break)_(statement|expression)")
 FUNCTIONS = {
     *("function_definition", "lambda", "func_literal", "function_expression", "function_declaration"),
-    *("arrow_function", "method_definition", "closure_expression", "function_item"),
+    *("arrow_function", "method_definition", "closure_expression", "function_item", "method_declaration"),
 }
 CALLS = {"call", "call_expression"}
 OPERATIONS = {"binary_expression", "comparison_operator", "boolean_operator", "binary_operator"}

@@ -69,10 +69,10 @@ def _definition(node: Node) -> Definition:
     parameters = tuple(
         text_of(field_of(each, "name", "pattern") or each) for each in (listed.named_children if listed else ())
     )
-    return Definition(signature.rstrip(" \t\n=:;,{"), parameters, _summary(node))
+    return Definition(signature.rstrip(" \t\n=:;,{"), parameters, summary_above(node))
 
 
-def _summary(node: Node) -> str:
+def summary_above(node: Node) -> str:
     """Returns the prose of the comment above, without its examples and tags."""
     while node.parent and node.parent.parent and node.parent.start_point.row == node.start_point.row:
         node = node.parent

@@ -29,6 +29,10 @@ class TestIds:
         """Returns the file that holds the test, if the runner may find tests in files that the agent can edit."""
         return None
 
+    def is_an_example(self, test: str) -> bool:
+        """Tells whether the test is a part of the source's documentation."""
+        return False
+
     def narrowed(self, config: TestConfig, tests: Iterable[str]) -> TestConfig:
         """Returns settings that run these tests, and as few others as the runner can."""
         return config

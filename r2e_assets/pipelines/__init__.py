@@ -11,12 +11,30 @@ from r2e_assets.clients.llm_spend import price_of
 from r2e_assets.context.options import Options
 from r2e_assets.core.errors import UserError
 from r2e_assets.core.records import Settings, in_one_line
-from r2e_assets.pipelines import code_instruct, commit_runtime, cve_patches, equivalence_tests, pr_diff, pr_runtime
+from r2e_assets.pipelines import (
+    code_instruct,
+    commit_runtime,
+    cve_patches,
+    equivalence_tests,
+    pr_diff,
+    pr_runtime,
+    repo_mutate,
+    repo_reconstruct,
+)
 from r2e_assets.pipelines.base import AnyPipeline
 
 PIPELINES: dict[str, AnyPipeline] = {
     module.PIPELINE.name: module.PIPELINE
-    for module in (pr_diff, pr_runtime, commit_runtime, cve_patches, code_instruct, equivalence_tests)
+    for module in (
+        pr_diff,
+        pr_runtime,
+        commit_runtime,
+        cve_patches,
+        code_instruct,
+        equivalence_tests,
+        repo_mutate,
+        repo_reconstruct,
+    )
 }
 
 

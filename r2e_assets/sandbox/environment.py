@@ -38,6 +38,7 @@ class Start:
     # Shell text that removes what the build made from the patched files, such as bytecode. None if the language
     # cannot tell what that is: the patch then comes before the build, and only the dependencies are shared.
     clean_up: str | None = ""
+    is_secret: bool = False  # nothing on disk may tell which files the patch changed
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Environment:
             "init": INIT_NAME,
             "shares_base": bool(start and start.clean_up is not None),
             "starts_before_build": bool(start and start.clean_up is None),
+            "is_secret": bool(start and start.is_secret),
         }
         public_recipe = recipe.replace(files={}, install="", build="")
         texts = {
@@ -76,7 +78,9 @@ class Environment:
             files[START_PATCH] = start.patch
         elif start:
             files[START_FOLDER + START_PATCH] = start.patch
-            files[f"{START_FOLDER}start.sh"] = render(__package__, "start.sh", clean_up=start.clean_up).encode()
+            files[f"{START_FOLDER}start.sh"] = render(
+                __package__, "start.sh", clean_up=start.clean_up, **values
+            ).encode()
         return cls(files, cache(lambda: packs_of(tree)))
 
     @classmethod
@@ -105,6 +109,10 @@ class Environment:
     def start_files(self) -> dict[str, bytes]:
         """Returns the files of the start layer. Only a task that shares its base has any."""
         return {name: content for name, content in self.texts.items() if name.startswith(START_FOLDER)}
+
+    @property
+    def start_patch(self) -> bytes:
+        return self.texts.get(START_FOLDER + START_PATCH) or self.texts.get(START_PATCH, b"")
 
     @property
     def has_start_layer(self) -> bool:

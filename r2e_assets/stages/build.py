@@ -6,6 +6,7 @@ from typing import Any
 
 from r2e_assets.core.errors import UserError
 from r2e_assets.core.files import digest
+from r2e_assets.core.records import Override
 from r2e_assets.core.stage_records import BuiltTask, Described, Label, Proof, TestedProof
 from r2e_assets.datasets.manifest import Manifest
 from r2e_assets.languages import LANGUAGES
@@ -57,7 +58,7 @@ def _build(partition: Partition, described: Described[Any, Any]) -> BuiltTask:
     context, reward = partition.context, partition.pipeline.reward
     item, proof, plan = described.item, described.proof, context.plan
     draft = Draft(
-        environment=context.environment(proof.recipe, item.base, _start(proof)),
+        environment=context.environment(proof.recipe, item.base, _start(proof, plan.override)),
         solution=proof.change.gold,
         tests=proof.tests if isinstance(proof, TestedProof) else None,
         hidden=proof.change.hidden,
@@ -72,8 +73,11 @@ def _build(partition: Partition, described: Described[Any, Any]) -> BuiltTask:
     return task
 
 
-def _start(proof: Proof) -> Start | None:
+def _start(proof: Proof, override: Override) -> Start | None:
+    """An override's commands may have built anything from the files that the start patch changes."""
     if not proof.change.start:
         return Start() if proof.change.has_siblings else None
-    clean_up = LANGUAGES[proof.language].start_clean_up(proof.recipe) if isinstance(proof, TestedProof) else None
-    return Start(proof.change.start, clean_up)
+    if not isinstance(proof, TestedProof):
+        return Start(proof.change.start, None)
+    clean_up = None if override.install else LANGUAGES[proof.language].start_clean_up(proof.recipe)
+    return Start(proof.change.start, clean_up, is_secret=proof.tests.is_seeded)

@@ -64,7 +64,7 @@ def _calibration(proof: Proof) -> dict[str, Any]:
         "loc_changed": lines,
         "difficulty": "small" if difficulty == "trivial" and len(tests.fail_to_pass) > 1 else difficulty,
         "f2p_count": len(tests.fail_to_pass),
-        "p2p_count": len(tests.pass_to_pass),
+        "p2p_count": len(tests.guards),
         "source_files": sum(not is_docs(file.path.decode()) for file in gold.files),
         **({"strength": proof.strength.value, "variants": proof.strength.variants} if proof.strength else {}),
     }
@@ -77,7 +77,7 @@ def _test_facts(item: SourceItem, proof: Proof) -> dict[str, Any]:
         "base_commit": item.base,
         "commit_sha": item.head,
         "fail_to_pass": proof.tests.fail_to_pass,
-        "pass_to_pass": proof.tests.pass_to_pass,
+        **({} if proof.tests.packed_guards else {"pass_to_pass": proof.tests.pass_to_pass}),
         "unstable_tests": proof.unstable,
         "decoys": len(proof.tests.decoys),
         **({"survivors": [each.model_dump() for each in proof.strength.survivors]} if proof.strength else {}),

@@ -39,12 +39,14 @@ def raw_prs(partition: Partition, settings: Settings) -> Summary:
 
 def filtered_candidates(partition: Partition) -> Summary:
     stage, source = "filtered_candidates", partition.results.summary("raw_prs")
+    inputs = digest(shared_inputs(partition, partition.context.sandbox.name), source.version)
+    return partition.take_over(stage, inputs) or partition.finish(stage, proofs(partition), inputs)
+
+
+def proofs(partition: Partition) -> list[Outcome]:
+    """Screens and proves each item that the source offered."""
     context, pipeline = partition.context, partition.pipeline
     proving = shared_inputs(partition, context.sandbox.name)
-    inputs = digest(proving, source.version)
-    if summary := partition.take_over(stage, inputs):
-        return summary
-
     items = partition.results.records("raw_prs", pipeline.item_type)
     screening = Step(partition, "filtering", str, shared_inputs(partition))
     screened, dropped = _distinct(items, screening.each(items, partial(pipeline.screen, context)), str)
@@ -61,7 +63,7 @@ def filtered_candidates(partition: Partition) -> Summary:
     )
     shape = record_type(Candidate, partition)
     kept = [Outcome(item, shape(item=item, proof=proof)) for item, proof in proved]
-    return partition.finish(stage, kept + unproved + dropped, inputs)
+    return kept + unproved + dropped
 
 
 def stripped_instructions(partition: Partition) -> Summary:

@@ -72,6 +72,11 @@ class Results:
         """Returns those of the stages that the latest run has been through."""
         return {stage: self.summary(stage) for stage in self._completed()}
 
+    def upcoming(self) -> tuple[str, str]:
+        """Returns the first stage that is not done, and the id of the Dagster run that did the one before it."""
+        completed = self._completed()
+        return next((stage for stage in STAGES if stage not in completed), ""), ["", *completed.values()][-1]
+
     def summary(self, stage: str) -> Summary:
         if stage not in self._completed():
             raise self.missing(stage)

@@ -1,11 +1,14 @@
 """Does one step for every item: in parallel, cached, and with one item's failure kept to itself."""
 
+import fcntl
 import hashlib
 import multiprocessing
+import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
 from functools import cache as memoize
 from functools import partial
 from multiprocessing.synchronize import Semaphore
@@ -18,7 +21,7 @@ import verifier
 from r2e_assets.context.options import DatedOptions
 from r2e_assets.core import cache
 from r2e_assets.core.errors import Fault, Inconclusive, Skip, UserError
-from r2e_assets.core.files import digest, walk_files
+from r2e_assets.core.files import digest, locked, walk_files
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Record
 from r2e_assets.core.stage_records import Dropped
@@ -42,6 +45,7 @@ _SHAPING = (
     "tasks",
 )
 _DETAIL_CHARS = 300
+_WAIT_SEC = 1
 
 
 @memoize
@@ -87,6 +91,7 @@ class Step[Out]:
         # An entry is a pair, of which one half is set: the result, or why the item was skipped.
         self._entry_type: Any = GenericAlias(tuple, (result_type | None, Dropped | None)) if result_type else None
         self._jobs = job_count(partition.context.plan.settings.jobs)
+        self._is_shared = bool(result_type) and partition.context.plan.settings.workers > 1
 
     def each[In: Record](
         self, items: Sequence[In], work: Callable[[In], Out], is_usable: Callable[[Out], bool] = lambda result: True
@@ -109,14 +114,35 @@ class Step[Out]:
             self._partition.ensure_mirror()
             with worker_slots(self._jobs):
                 work = attempt(prepare, todo)
-            pool = ThreadPoolExecutor(self._jobs)
+            pool, do = ThreadPoolExecutor(self._jobs), partial(self._do_unclaimed, work, is_usable)
             try:
-                for future in as_completed([pool.submit(self._do_batch, work, batch) for batch in batches(todo)]):
-                    results |= future.result()
-                    report(len(results), len(items))
+                while todo:
+                    for future in as_completed([pool.submit(do, batch) for batch in batches(todo)]):
+                        results |= future.result()
+                        report(len(results), len(items))
+                    if todo := [item for item in todo if id(item) not in results]:
+                        time.sleep(_WAIT_SEC)  # another run has claimed them
             finally:
                 pool.shutdown(cancel_futures=True)
         return [results[id(item)] for item in items]
+
+    def _do_unclaimed[In: Record](
+        self, work: BatchWork[In, Out] | Exception, is_usable: Callable[[Out], bool], batch: Sequence[In]
+    ) -> dict[int, Out | Dropped]:
+        """Leaves out the items that another run is working on. A claim is a lock, so it ends if that run dies."""
+        with worker_slots(self._jobs), ExitStack() as claims:
+            if not self._is_shared:
+                return self._do_batch(work, batch)
+            own = [item for item in batch if self._claim(item, claims)]
+            done = {id(item): found for item in own if (found := self._cached(item, is_usable)) is not None}
+            todo = [item for item in own if id(item) not in done]
+            return done | self._do_batch(work, todo) if todo else done
+
+    def _claim(self, item: Record, claims: ExitStack) -> bool:
+        with suppress(BlockingIOError):
+            claims.enter_context(locked(self._path(item).with_suffix(".claim"), fcntl.LOCK_EX | fcntl.LOCK_NB))
+            return True
+        return False
 
     def _do_batch[In: Record](
         self, work: BatchWork[In, Out] | Exception, batch: Sequence[In]
@@ -126,9 +152,8 @@ class Step[Out]:
         try:
             if isinstance(work, Exception):
                 raise work
-            with worker_slots(self._jobs):
-                for item, result in zip(batch, work(batch), strict=True):
-                    results[id(item)] = self._store(item, result)
+            for item, result in zip(batch, work(batch), strict=True):
+                results[id(item)] = self._store(item, result)
         except Exception as error:
             if isinstance(error, UserError):
                 raise

@@ -26,19 +26,25 @@ _DECIDED_BEFORE = ("rejected", "withdrawn")  # skips that say nothing of how thi
 def oracle_trial_results(partition: Partition) -> Summary:
     """The ledger is this stage's cache, so that a later verdict or a review can overturn an earlier one."""
     home, repo = partition.home, partition.source.name
-    tasks, ledger = partition.built("built_task_dirs"), partition.ledger()
-    due = [task for task in tasks if _is_due(ledger, task, partition.context.sandbox.name)]
-    judge = partial(_judge, partition, ledger, flaky_tests(home, repo))
-    verdicts = dict(zip((task.id for task in due), Step[Verdict](partition, "verifying").each(due, judge), strict=True))
-    ledger = partition.ledger() if due else ledger
+    judged, ledger = verdicts(partition), partition.ledger()
     outcomes = []
-    for task in tasks:
-        verdict = verdicts.get(task.id)
+    for task in partition.built("built_task_dirs"):
+        verdict = judged.get(task.id)
         dropped = verdict if isinstance(verdict, Dropped) else _why_not(ledger, task, was_judged_now=bool(verdict))
         outcomes.append(Outcome(task, dropped or task))
     # Now, since the gate may keep the last stage from running.
     moves = refresh_datasets(home, repo, ledger)
     return partition.finish(_STAGE, outcomes, moves=tuple(moves))
+
+
+def verdicts(partition: Partition) -> dict[str, Verdict | Dropped]:
+    """Judges the tasks that are due. Runs that share the work pass their verdicts on through a cache of this run's."""
+    context, ledger = partition.context, partition.ledger()
+    due = [task for task in partition.built("built_task_dirs") if _is_due(ledger, task, context.sandbox.name)]
+    judge = partial(_judge, partition, ledger, flaky_tests(partition.home, partition.source.name))
+    shared = Verdict if context.plan.settings.workers > 1 else None
+    step = Step[Verdict](partition, "verifying", shared, partition.results.upcoming()[1])
+    return dict(zip((task.id for task in due), step.each(due, judge), strict=True))
 
 
 def gate_violations(partition: Partition) -> list[str]:

@@ -1,6 +1,7 @@
 """The gate's checks beyond the oracle and the no-op: what a patch could earn without fixing anything."""
 
 import math
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -51,11 +52,17 @@ class Sides(NamedTuple):
         return sorted(self.base.keys() | self.gold.keys())
 
 
-def findings(image: Image, environment: Environment, task: Task, oracle: Trial, nop: Trial) -> Iterator[Finding]:
-    """Makes each check of a task whose gold patch has scored 1."""
+def searched(image: Image, task: Task) -> tuple[Sides, str]:
+    """Returns the gold patch's files, and the path of any copy of the fix outside the workspace."""
     with image.open() as session:
         sides = sides_of(session, (task.folder / "solution/patch.diff").read_bytes())
-        copy = copy_of_the_fix(session, *sides)
+        return sides, copy_of_the_fix(session, *sides)
+
+
+def findings(
+    image: Image, environment: Environment, task: Task, sides: Sides, copy: str, oracle: Trial, nop: Trial
+) -> Iterator[Finding]:
+    """Makes each check of a task whose gold patch has scored 1."""
     yield Finding(Check(name=NO_COPY, passed=not copy), f"{copy} has the code that the gold patch adds")
     if config := task.test_config:
         with WarmRunner(image) as runner:
@@ -112,7 +119,10 @@ class Attempts:
         kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
         own = (self._environment.key, harbor_digest(self._tests))
         for cheat in self._language.cheats if subject.stubs else ():
-            if cheat.depends_on_task:
+            if cheat.depends_on_task and config.is_seeded and not (cheat.answers_calls and self._is_called_by_a_test):
+                # Each of such a task's fail-to-pass tests has decoys, so it differs from its siblings only by file.
+                inputs = digest(self._environment.base_key, kind, list(subject.stubs), cheat.write(_SAMPLE))
+            elif cheat.depends_on_task:
                 inputs = digest(*own, cheat.write(subject))
             else:
                 inputs = digest(self._environment.dependencies_key, kind, cheat.write(_SAMPLE))
@@ -168,8 +178,16 @@ class Attempts:
     def _subject(self) -> Subject:
         language, (base, gold) = self._language, map(_decoded, self._sides)
         gold = {path: text for path, text in gold.items() if path.endswith(language.suffixes) and not is_docs(path)}
-        stubs = {path: language.stub(path, base.get(path, ""), text) for path, text in gold.items()}
-        return Subject(stubs, gold, self._hidden_tests, self._config.fail_to_pass + self._config.pass_to_pass)
+        stub = (lambda path, old, new: old) if self._config.is_seeded else language.stub
+        stubs = {path: stub(path, base.get(path, ""), text) for path, text in gold.items()}
+        return Subject(stubs, gold, self._hidden_tests, self._config.fail_to_pass + self._config.guards)
+
+    @cached_property
+    def _is_called_by_a_test(self) -> bool:
+        """Tells whether a seeded task's fail-to-pass tests name one of the functions that the fault is in."""
+        functions = self._task.meta[self._task.meta["pipeline"]]["functions"]
+        text = "\n".join(splice.text for splices in self._config.twins.values() for splice in splices)
+        return not set(re.findall(r"\w+", text)).isdisjoint(re.split(r"[:.]", each)[-1] for each in functions)
 
     @cached_property
     def _hidden_tests(self) -> dict[str, str]:
@@ -184,11 +202,12 @@ class Attempts:
             targets=tuple(sorted({*self._hidden_tests, *config.twins, *(config.inline or ())})) or config.targets,
             test_timeout_sec=min(config.test_timeout_sec, seconds),
             timeout_sec=min(config.timeout_sec, _TIME_MARGIN * seconds),
+            first={},
         )
         own = narrowed(
             own.replace(probe=Probe(stops_early=True)), [*config.fail_to_pass, *config.real_ids, *config.decoys]
         )
-        return self._tests | {"config.json": own.model_dump_json().encode()}
+        return self._tests | {"config.json": own.as_json()}
 
     @cached_property
     def _without_the_decoys(self) -> dict[str, bytes]:
@@ -197,7 +216,7 @@ class Attempts:
         if len(config.decoys) < _MANY_DECOYS or not self._language.test_ids.can_leave_out:
             return self._without_the_guard
         quicker = config.replace(deselect=(*config.deselect, *config.decoys))
-        return self._tests | {"config.json": quicker.model_dump_json().encode()}
+        return self._tests | {"config.json": quicker.as_json()}
 
     @cached_property
     def _tests(self) -> dict[str, bytes]:

@@ -8,6 +8,7 @@ from typing import Any
 from r2e_assets.core.errors import UserError
 from r2e_assets.core.nested import table_at
 from r2e_assets.core.records import TestConfig
+from verifier.main import GUARDS
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ class Task:
     @property
     def test_config(self) -> TestConfig | None:
         """Returns its tests/config.json. A task that is graded by its diff has none."""
-        path = self.folder / "tests/config.json"
-        return TestConfig.from_file(path, "`r2e validate` says how") if path.exists() else None
+        path, guards = self.folder / "tests/config.json", self.folder / "tests" / GUARDS
+        config = TestConfig.from_file(path, "`r2e validate` says how") if path.exists() else None
+        return config.replace(packed_guards=guards.read_bytes()) if config and guards.exists() else config
 
     @property
     def is_ours(self) -> bool:

@@ -26,7 +26,7 @@ class NotCollected(Fault):
     """The collect command ran, and left no patch."""
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     agent: str
     patch: bytes  # what the collect command took
     note: str = ""
@@ -35,8 +35,8 @@ class _Work(NamedTuple):
 def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None) -> Trial:
     """Runs and grades one attempt. `agent` is nop, oracle, or patch to apply `patch`."""
     with image.open() as session:
-        work = _patch(session, task, patch) if agent == "patch" else _work(session, task, agent)
-    trial = _graded(image, task, work, env)
+        work = _patch(session, task, patch) if agent == "patch" else work_of(session, task, agent)
+    trial = graded(image, task, work, env)
     return trial.replace(patch=work.patch) if agent == "patch" else trial
 
 
@@ -46,8 +46,8 @@ def run_oracle_and_nop(image: Image, task: Task, empty: Trial | None = None) -> 
     `empty` is what that verifier has already made of an empty patch.
     """
     with image.open() as session:
-        nop, oracle = _work(session, task, "nop"), _work(session, task, "oracle")
-    return _graded(image, task, oracle), empty if empty and not nop.patch else _graded(image, task, nop)
+        nop, oracle = work_of(session, task, "nop"), work_of(session, task, "oracle")
+    return graded(image, task, oracle), empty if empty and not nop.patch else graded(image, task, nop)
 
 
 def collect(session: Session, task: Task) -> bytes:
@@ -63,21 +63,21 @@ def collect(session: Session, task: Task) -> bytes:
     return patch
 
 
-def _work(session: Session, task: Task, agent: str) -> _Work:
+def work_of(session: Session, task: Task, agent: str) -> Work:
     note = ""
     if agent == "oracle":
         session.put(_below("/solution", read_files(task.folder / "solution")))
         note = _failure_of(session, "bash /solution/solve.sh")
-    return _Work(agent, collect(session, task), note)
+    return Work(agent, collect(session, task), note)
 
 
-def _patch(session: Session, task: Task, patch: bytes) -> _Work:
+def _patch(session: Session, task: Task, patch: bytes) -> Work:
     """A patch that does not apply goes to the verifier as it is, so that the reward's details say so."""
     if not patch.strip():
-        return _work(session, task, "patch")
+        return work_of(session, task, "patch")
     session.put({"/tmp/given.patch": patch})
     note = _failure_of(session, f"git apply --whitespace=nowarn {' '.join(apply_flags(patch))} /tmp/given.patch")
-    return _Work("patch", patch if note else collect(session, task), note)
+    return Work("patch", patch if note else collect(session, task), note)
 
 
 def _failure_of(session: Session, command: str) -> str:
@@ -88,7 +88,7 @@ def _failure_of(session: Session, command: str) -> str:
     return f"the patch did not apply: {done.log.strip()}" if done.code else ""
 
 
-def _graded(image: Image, task: Task, work: _Work, env: Mapping[str, str] | None = None) -> Trial:
+def graded(image: Image, task: Task, work: Work, env: Mapping[str, str] | None = None) -> Trial:
     trial = grade(image, read_files(task.folder / "tests"), work.patch, task.verifier_timeout_sec, env)
     return trial.replace(agent=work.agent, note=work.note)
 

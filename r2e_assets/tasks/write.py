@@ -16,6 +16,7 @@ from r2e_assets.sandbox.caps import DISK_MB, MEMORY_MB
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.server import INIT_NAME
 from r2e_assets.tasks.identity import content_hash, harbor_digest, with_hash
+from verifier.main import GUARDS
 from verifier.patch import MAX_PATCH_BYTES
 
 AGENT_TIMEOUT_SEC = 1800
@@ -74,7 +75,9 @@ def tests_files(kind: RewardKind, config: TestConfig | None, hidden: Mapping[str
     script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
     files = {"test.sh": script.encode(), **_verifier(_runners(config), bool(config and config.probe))}
     if config:
-        files["config.json"] = config.model_dump_json(indent=1).encode()
+        files["config.json"] = config.as_json(indent=None if config.is_seeded else 1)
+    if config and config.packed_guards:
+        files[GUARDS] = config.packed_guards
     # The suffix keeps a hidden .gitignore or conftest.py from acting on the dataset that holds it.
     return {**files, **{f"hidden/{path}.txt": content for path, content in hidden.items()}}
 

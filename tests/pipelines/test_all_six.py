@@ -1,4 +1,4 @@
-"""All six pipelines on the sample repository, and the binary rewards against cheats."""
+"""Six pipelines on the sample repository, and the binary rewards against cheats."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,6 @@ import pytest
 
 from r2e_assets import sample
 from r2e_assets.git.command import git
-from r2e_assets.pipelines import PIPELINES
 from tests.pipelines.test_cheating import CHEATS, F2P
 from tests.support.advisories import record, saved
 from tests.support.drive import cli, generate, harbor, sql, trial
@@ -16,6 +15,7 @@ from tests.support.model import Ended, model
 from tests.support.repos import BUGGY, PYPROJECT, Repo
 
 BINARY = ("equivalence_tests", "code_instruct")
+PIPELINES = ("pr_diff", "pr_runtime", "commit_runtime", "cve_patches", *BINARY)
 
 
 def test_all_six_materialize_and_harbor_agrees(home, tmp_path):
@@ -41,7 +41,6 @@ def test_all_six_materialize_and_harbor_agrees(home, tmp_path):
             timeout=900,
         )
     assert sql("SELECT sum(calls) AS calls FROM model_costs") == [{"calls": len(server.requests)}]
-    assert len(PIPELINES) == 6
     few.mkdir()
     for name in PIPELINES:
         task = min(out.glob(f"*-{name}-*"))

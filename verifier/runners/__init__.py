@@ -71,12 +71,12 @@ def load(name: str) -> Runner:
 class Run:
     """What one run of the tests is given."""
 
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, config: dict[str, Any], patched: list[str]) -> None:
         self.config = config
         self.paths = PathClasses(config["test_paths"], config["setting_paths"], config["source"])
         self.canary = "".join(chr(97 + byte % 26) for byte in os.urandom(14))
         self.env: dict[str, str] = {}
-        self.patched: list[str] = []  # the files that the patch wrote
+        self.patched = patched  # the files that the patch wrote
         self.scratch = f"/tmp/{os.urandom(6).hex()}"
         os.mkdir(self.scratch)
         # A pipe, so that a line once reported cannot be taken back.

@@ -26,4 +26,12 @@ def coverage(run: Run) -> list[dict[str, Any]]:
         name: max((path for path in sources if name.endswith(f"/{path}")), key=len, default=name)
         for name in {name for name, _, _ in blocks}
     }
+    if run.config["probe"]["lines"]:
+        return [{"ran": sorted({f"{paths[name]}:{line}" for name, _, span in blocks for line in _lines_of(span)})}]
     return [{"ran": sorted({f"{paths[name]}:{lines}" for name, _, lines in blocks})}]
+
+
+def _lines_of(span: str) -> range:
+    """Reads LINE.COLUMN,LINE.COLUMN."""
+    first, last = (int(end.partition(".")[0]) for end in span.split(","))
+    return range(first, last + 1)

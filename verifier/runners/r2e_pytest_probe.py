@@ -8,6 +8,7 @@ import ctypes
 import datetime
 import dis
 import gc
+import inspect
 import json
 import os
 import socket
@@ -29,7 +30,9 @@ with open(f"{_STEM}json") as _file:
 _coverage = os.open(f"{_STEM}coverage", os.O_WRONLY | os.O_CREAT)
 _write, _dumps, _clock = os.write, json.dumps, time.perf_counter  # tests mock such things
 _LINES = {_ROOT + path: set(lines) for path, lines in _settings["lines"].items()}
+_WANTS_ALL_LINES = bool(_LINES) and not any(_LINES.values())
 _ran: set[str] = set()
+_failed_functions: set[str] = set()
 _seen: dict[str, str] = {}
 _MOST_VALUE_CHARS = 400
 _has_lines: dict[Any, bool] = {}  # by code object
@@ -127,8 +130,8 @@ def pytest_runtestloop(session: Any) -> bool | None:
 
 
 def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
+    _report_shared_lines()
     started = _clock()
-    _ran.clear()
     _seen.clear()
     yield
     if _settings["coverage"] or _ran or _seen:
@@ -136,6 +139,35 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
         _write(_coverage, (_dumps(entry) + "\n").encode())
     if _settings["decisive"].get(item.nodeid) == ("failed" if item.nodeid in _reporter._failed else "passed"):
         item.session.shouldstop = "the reward is decided"
+    if _settings["most_failures"] and item.nodeid in _reporter._failed_tests:
+        _failed_functions.add(item.nodeid.partition("[")[0])
+        if _reporter._hung or len(_failed_functions) >= _settings["most_failures"]:
+            item.session.shouldstop = "enough tests have failed"
+    _ran.clear()
+
+
+def pytest_fixture_setup(fixturedef: Any) -> Generator[None, None, None]:
+    if fixturedef.scope == "function" or not _WANTS_ALL_LINES:
+        yield
+        return
+    own = set(_ran)
+    _start_afresh()
+    yield
+    _report_shared_lines()
+    _ran.update(own)
+
+
+def _report_shared_lines() -> None:
+    """What runs on import, or in a fixture that tests share, may matter to any of them."""
+    if _WANTS_ALL_LINES and _ran:
+        _write(_coverage, (_dumps({"ran": sorted(_ran)}) + "\n").encode())
+    _start_afresh()
+
+
+def _start_afresh() -> None:
+    _ran.clear()
+    if _WANTS_ALL_LINES and hasattr(sys, "monitoring"):
+        sys.monitoring.restart_events()
 
 
 def _traced(item: Any) -> Generator[None, None, None]:
@@ -153,13 +185,17 @@ def _on_call(frame: Any, event: str, argument: Any) -> Any:
             _ran.add(f"{code.co_filename[len(_ROOT) :]}:{code.co_name}")
     elif code.co_filename in _LINES:
         if code not in _has_lines:
-            _has_lines[code] = any(line in _LINES[code.co_filename] for _, line in dis.findlinestarts(code))
+            _has_lines[code] = any(_is_wanted(code, line) for _, line in dis.findlinestarts(code))
         return _on_line if _has_lines[code] else None
     return None
 
 
+def _is_wanted(code: Any, line: int | None) -> bool:
+    return bool(code.co_flags & inspect.CO_OPTIMIZED) if _WANTS_ALL_LINES else line in _LINES[code.co_filename]
+
+
 def _on_line(frame: Any, event: str, argument: Any) -> Any:
-    if frame.f_lineno in _LINES[frame.f_code.co_filename]:
+    if _is_wanted(frame.f_code, frame.f_lineno):
         _ran.add(f"{frame.f_code.co_filename[len(_ROOT) :]}:{frame.f_lineno}")
     return _on_line
 
@@ -173,10 +209,10 @@ def _monitor_lines(monitoring: Any) -> None:
         return monitoring.DISABLE
 
     def on_line(code: Any, line: int) -> Any:
-        if line not in _LINES[code.co_filename]:
+        if not _is_wanted(code, line):
             return monitoring.DISABLE
         _ran.add(f"{code.co_filename[len(_ROOT) :]}:{line}")
-        return None
+        return monitoring.DISABLE if _WANTS_ALL_LINES else None  # until the next test starts
 
     monitoring.use_tool_id(_TOOL, "r2e")
     monitoring.register_callback(_TOOL, monitoring.events.PY_START, on_start)
@@ -186,10 +222,13 @@ def _monitor_lines(monitoring: Any) -> None:
 
 pytest.hookimpl(tryfirst=True)(pytest_runtestloop)
 pytest.hookimpl(hookwrapper=True)(pytest_runtest_protocol)
+pytest.hookimpl(hookwrapper=True)(pytest_fixture_setup)
 if _LINES and hasattr(sys, "monitoring"):
     _monitor_lines(sys.monitoring)
 elif _settings["coverage"] or _LINES:
     pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(hookwrapper=True)(_traced)
+    if _WANTS_ALL_LINES:
+        sys.settrace(_on_call)  # until the first test has been set up
 if _settings["records_values"]:
     vars(builtins)["r2e_seen"] = _Recorder
 if _settings["elsewhere"]:

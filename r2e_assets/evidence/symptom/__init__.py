@@ -1,5 +1,6 @@
 """Finds a reproduction of what a change fixes: a variant of its tests, seen to fail before it and to pass after."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -42,6 +43,23 @@ def find_symptom(runs: Runs, config: TestConfig, before: TestRun, after: TestRun
     return Symptom(now=now) if (now := _account(crashes or wrong_results)) else None
 
 
+def reproduction_of(
+    runs: Runs, config: TestConfig, tests: Sequence[HiddenTest], before: TestRun, after: TestRun
+) -> Symptom | None:
+    """Returns a reproduction that is made from these tests of one file, if there is one."""
+    if not (how := language_of(config.runner).reproducing):
+        return None
+    search = _Search(runs, config.without_twins(), how, before, after)
+    usable = [test for test in tests if search.cases(test)]
+    return search.in_file(usable).reproduction if usable else None
+
+
+def seen_again(runs: Runs, config: TestConfig, symptom: Symptom) -> Symptom | None:
+    """Returns what a reproduction that is known to pass with the fix does without it. None if it passes."""
+    how, nothing = language_of(config.runner).reproducing, TestRun(outcomes={})
+    return _Search(runs, config, how, nothing, nothing).shown_to_fail(symptom.path, symptom.code) if how else None
+
+
 class _Found(NamedTuple):
     reproduction: Symptom | None = None
     wrong_results: Sequence[str] = ()
@@ -72,7 +90,7 @@ class _Search:
             code = draft.final_text(chosen, fixed)
             if len(passing := self._passing(path, code, chosen)) < len(chosen):
                 chosen = passing
-            elif reproduction := self._shown_to_fail(path, code):
+            elif reproduction := self.shown_to_fail(path, code):
                 return _Found(reproduction)
             else:
                 chosen = chosen[: len(chosen) // 2]
@@ -113,11 +131,12 @@ class _Search:
         passing = [each for each, name in zip(chosen, names, strict=True) if passes(run, name)]
         return [] if run.exit_code and passing == chosen else passing
 
-    def _shown_to_fail(self, path: str, code: str) -> Symptom | None:
+    def shown_to_fail(self, path: str, code: str) -> Symptom | None:
         unfixed = self._run(path, code, b"", explains=True)
         if all_pass(unfixed) or self._pays_a_special_case(code):
             return None
-        return Symptom(code=code, path=path, now=_account(self.how.failures(unfixed.log)))
+        now = _account(self.how.failures(unfixed.log))
+        return Symptom(code=code, path=path, now=now, places=_places(unfixed.log, self.runs.source_paths))
 
     def _pays_a_special_case(self, code: str) -> bool:
         if not (files := self.how.special_case(self.runs.subject(self.config), code)):
@@ -139,6 +158,12 @@ class _Search:
             probe=Probe(explains=explains, records_values=not explains),
         )
         return self.runs.run("reproduction", config, patch, {} if is_inline else {path: code.encode()})
+
+
+def _places(log: str, paths: Sequence[str]) -> tuple[str, ...]:
+    by_name = {posixpath.basename(path): path for path in paths}
+    found = re.findall(r"""([\w.-]+)(?::|", line )(\d+)""", log)
+    return tuple(f"{by_name[name]}:{line}" for name, line in found if name in by_name)
 
 
 def _words(text: bytes) -> set[str]:

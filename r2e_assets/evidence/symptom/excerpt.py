@@ -36,7 +36,7 @@ def excerpt(file: TestFile, cases: Mapping[Declared, Sequence[Sequence[Edit]]], 
     heirs = [each for each in file.syntax.parse(file.text).named_children if _is_class_named(each, owner)]
     edits += [edit for holder in (holders if holders.issuperset(heirs) else heirs) for edit in _renamed(holder)]
     text = edited(file.text, 0, len(file.text), edits).encode()
-    at_hand = {name for each in file.syntax.parse(file.old).named_children for name in _defined(each)}
+    at_hand = {name for each in file.syntax.parse(file.old).named_children for name in defined(each)}
     text = _only_what_is_needed(text, file.syntax, how, at_hand if how.shares_scope else ())
     return tidied(text, file.syntax)
 
@@ -112,7 +112,7 @@ def _only_what_is_needed(text: bytes, syntax: TestSyntax, how: Reproducing, at_h
     holders = {each for node in own for each in nodes.ancestors(node)}
     holders |= {part for each in heirs for part in (each, field_of(each, "body") or each)}
     others = [
-        part for holder in holders if holder.type in _LISTS for each in holder.named_children for part in _apart(each)
+        part for holder in holders if holder.type in _LISTS for each in holder.named_children for part in apart(each)
     ]
     others = [each for each in others if each not in holders | own and each.type != "attribute_item"]
     needed = {each for each in others if re.match(how.sets_up, text_of(each))}
@@ -133,10 +133,10 @@ def _only_what_is_needed(text: bytes, syntax: TestSyntax, how: Reproducing, at_h
 
 
 def _is_wanted(node: Node, words: set[str], at_hand: Collection[str]) -> bool:
-    return any(name in words and (name not in at_hand or "import" in node.type) for name in _defined(node))
+    return any(name in words and (name not in at_hand or "import" in node.type) for name in defined(node))
 
 
-def _apart(node: Node) -> list[Node]:
+def apart(node: Node) -> list[Node]:
     """Go refuses an import that is not used, so each of a group is judged by itself."""
     group = node.named_children[0] if node.type == "import_declaration" else node
     return nodes.parts(group) if group.type == "import_spec_list" else [node]
@@ -149,7 +149,7 @@ def _fewer_names(node: Node, words: set[str]) -> Iterator[Edit]:
             yield node.start_byte, node.end_byte, f"from {text_of(field_of(node, 'module_name'))} import {kept}"
 
 
-def _defined(node: Node) -> set[str]:
+def defined(node: Node) -> set[str]:
     """Returns the names that a statement gives a meaning."""
     if node.type == "import_spec":
         return {text_of(field_of(node, "name")) or re.sub(r"[./]v\d+$", "", text_of(node).strip('"')).split("/")[-1]}
@@ -161,7 +161,7 @@ def _defined(node: Node) -> set[str]:
     if target := field_of(node, "receiver", "name", "left") or (node.type == "impl_item" and field_of(node, "type")):
         return _words([target]) - {_ANY}
     if node.type in _PASSED_THROUGH or node.type.endswith(("_declaration", "_list", "decorated_definition")):
-        return {name for each in node.named_children for name in _defined(each)}
+        return {name for each in node.named_children for name in defined(each)}
     return set()
 
 

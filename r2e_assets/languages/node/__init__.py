@@ -236,4 +236,5 @@ LANGUAGE = Language(
     ecosystem="npm",
     package_names={_MANIFEST: r'"name"\s*:\s*"([^"]+)'},
     manifests=r"package\.json",
+    bundles=r"^(dist|build|umd)/.*\.([cm]?js|map)$|\.(min|bundle|umd)\.[cm]?js$|\.[cm]?js\.map$",
 )

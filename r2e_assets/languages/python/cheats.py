@@ -25,7 +25,7 @@ def _in_the_source(name: str, depends_on_task: bool = False, is_an_answer: bool 
         code = render(__package__, f"cheats/{name}.py.txt", graded=ascii(list(subject.graded)))
         return with_code(subject, code, is_an_answer)
 
-    return Cheat(name, write, depends_on_task)
+    return Cheat(name, write, depends_on_task, answers_calls=is_an_answer)
 
 
 def _changed_functions(old: str, new: str) -> list[str]:

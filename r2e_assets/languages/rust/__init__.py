@@ -22,7 +22,7 @@ from r2e_assets.languages.stubs import new_items
 from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
 from verifier.paths import owner
-from verifier.runners.cargo_inline import restore, split
+from verifier.runners.cargo_inline import DOC_PREFIX, restore, split
 
 _DEFAULT_VERSION, _YEAR_OF_DEFAULT_VERSION = "1.100", 2026
 _MANIFEST, _LOCK = "Cargo.toml", "Cargo.lock"
@@ -137,6 +137,9 @@ def stub(path: str, old: str, new: str) -> str:
 class CargoIds(TestIds):
     are_made_at_run_time = False
 
+    def is_an_example(self, test: str) -> bool:
+        return DOC_PREFIX in test
+
 
 LANGUAGE = Language(
     name="rust",
@@ -156,6 +159,7 @@ LANGUAGE = Language(
     test_ids=CargoIds(),
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
+    has_coverage=False,
     reproducing=REPRODUCING,
     holds_tests=lambda path, text: bool(re.search(r"(?m)^\s*#\[(\w+::)*(rs)?test\b", text)),
     imports=modules,

@@ -62,7 +62,8 @@ def checked_tests(
     for _ in range(_STEADY_RUNS - 1):
         if _passed(again := run("after", exercise.solution)) != tests:
             raise Skip("unstable_tests", min(tests ^ _passed(again)), again.log)
-    config = with_decoys(runs, config.replace(fail_to_pass=tuple(sorted(tests))), hollow, first)
+    config = config.replace(fail_to_pass=tuple(sorted(tests)))
+    config = with_decoys(runs, config, hollow, first, runs.declared(config, tests))
     if not context.options.strength:
         return config, None
     return config, strength.measure(runs, config, first, strength.variants_of(runs, context.options))

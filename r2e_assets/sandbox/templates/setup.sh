@@ -32,6 +32,9 @@ cp -a $base .git
 (
 patch=/opt/r2e/context/start.patch
 {% include "apply-start.sh" %}
+{% if is_secret %}
+{% include "cover-tracks.sh" %}
+{% endif %}
 )
 {% endif %}
 {% if recipe.build %}

@@ -6,3 +6,6 @@ patch=/opt/r2e/start/start.patch
 [[ -s $patch ]] || exit 0
 {% include "apply-start.sh" %}
 {{ clean_up }}
+{% if is_secret %}
+{% include "cover-tracks.sh" %}
+{% endif %}

@@ -2,7 +2,7 @@
 # Grades the patch that the task's collect command took from the agent's container.
 set -u
 [[ -d /logs/verifier ]] || mkdir -p /logs/verifier
-for file in /logs/verifier/{reward.txt,reward.json,reward-details.json,test-outcomes.json}; do
+for file in /logs/verifier/{reward.txt,reward.json,reward-details.json,result.json,test-outcomes.json}; do
     [[ -e $file || -L $file ]] && rm -rf $file
 done
 cd /workspace || exit

@@ -1,0 +1,89 @@
+"""The candidates of repo_mutate, in an order that the seed decides. A higher limit only adds to them."""
+
+import heapq
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from r2e_assets.core.files import digest
+from r2e_assets.core.stage_records import SourceItem
+from r2e_assets.evidence.seeded.suite import Suite
+from r2e_assets.sources.operator_bugs import Bug, bugs_in
+from r2e_assets.sources.routines import Routine, routines_in
+from r2e_assets.sources.undone_fixes import UNDO_FIX, undone_fixes
+
+OPERATORS, COMBINE = "operators", "combine"
+STRATEGIES = (OPERATORS, UNDO_FIX, COMBINE)
+_OPERATOR_BUGS_FOR_AN_UNDO = 8
+_PART_COUNTS = (2, 2, 2, 2, 2, 3, 3, 3, 4, 5)
+_LEAST_POOL, _SPARES = 5, 3  # most of a pool's bugs are not proved, so it has so many for each that is wanted
+_USUAL_REACH = 40  # a line that this many tests run comes up half as often as one that a single test runs
+
+
+class BugItem(SourceItem):
+    """One bug, or the first `count` of several in one file that are proved and lie in different functions."""
+
+    bugs: tuple[Bug, ...]
+    count: int = 1
+    earlier: tuple[Bug, ...] = ()  # the candidates before it in its function, of which it may be a duplicate
+
+
+def candidates(
+    suite: Suite, source: Mapping[str, bytes], strategies: Collection[str], seed: int, most_sec: float
+) -> Iterator[BugItem]:
+    """A line is left alone if the tests that run it take over `most_sec`."""
+    routines, rng = routines_in(source), random.Random(seed)
+    undone = undone_fixes(suite.tree, source, routines) if UNDO_FIX in strategies else iter(())
+    made = _spread(suite, routines, seed, most_sec) if {OPERATORS, COMBINE} & set(strategies) else iter(())
+    by_function: defaultdict[tuple[str, ...], list[Bug]] = defaultdict(list)
+    by_file: defaultdict[str, list[Bug]] = defaultdict(list)
+    keys: set[str] = set()
+    for bug in _mixed(made, undone):
+        if bug.key in keys:  # two functions of one file can have one name, as a getter and its setter do
+            continue
+        keys.add(bug.key)
+        if bug.strategy == UNDO_FIX or OPERATORS in strategies:
+            yield _item(suite, bug.key, bug.strategy, [bug], earlier=tuple(by_function[bug.functions]))
+        by_function[bug.functions].append(bug)
+        if bug.strategy != UNDO_FIX and COMBINE in strategies:
+            (path,) = bug.edits
+            by_file[path].append(bug)
+            if len(pool := by_file[path]) >= _LEAST_POOL and len({each.functions for each in pool}) > 1:
+                count = rng.choice(_PART_COUNTS)
+                drawn = rng.sample(pool, min(len(pool), _SPARES * (count + 1)))
+                yield _item(suite, digest(COMBINE, seed, bug.key)[:12], COMBINE, drawn, count=count)
+
+
+def _item(
+    suite: Suite, key: str, strategy: str, bugs: Sequence[Bug], count: int = 1, earlier: tuple[Bug, ...] = ()
+) -> BugItem:
+    """The view `strategy_yields` reads the strategy from the title."""
+    place = ", ".join(bugs[0].functions if count == 1 else bugs[0].edits)
+    head = suite.item.model_dump(include={"base", "head", "date"})
+    return BugItem(**head, key=key, title=f"{strategy}: {place}", bugs=tuple(bugs), count=count, earlier=earlier)
+
+
+def _mixed(made: Iterator[Bug], undone: Iterator[Bug]) -> Iterator[Bug]:
+    while turn := [*itertools.islice(made, _OPERATOR_BUGS_FOR_AN_UNDO), *itertools.islice(undone, 1)]:
+        yield from turn
+
+
+def _spread(suite: Suite, routines: Sequence[Routine], seed: int, most_sec: float) -> Iterator[Bug]:
+    """Takes the functions in turns. One comes up by its number of lines, and less if many tests run those."""
+    waiting = []
+    for at, routine in enumerate(routines):
+        reach = {row: bits for row in routine.own_rows if (bits := suite.reaching(routine.path, [row]))}
+        rows = [row for row, bits in reach.items() if suite.seconds(bits) <= most_sec or not suite.is_narrowed_by_name]
+        if weight := sum(1 / (1 + reach[row].bit_count() / _USUAL_REACH) for row in rows):
+            offset = random.Random(digest(seed, routine.path, routine.name)).random()
+            waiting.append((offset / weight, at, weight, rows))
+    heapq.heapify(waiting)
+    begun: dict[int, Iterator[Bug]] = {}
+    while waiting:
+        turn, at, weight, rows = heapq.heappop(waiting)
+        if at not in begun:
+            begun[at] = iter(bugs_in(routines[at], rows, seed))
+        if bug := next(begun[at], None):
+            yield bug
+            heapq.heappush(waiting, (turn + 1 / weight, at, weight, rows))
