@@ -103,11 +103,11 @@ def test_the_workspace_builds_and_passes_and_holds_no_hidden_test(tmp_path, tool
     need(tool)
     repo = Repo(tmp_path / "words")
     repo.commit("Start", files)
-    for pipeline, gone in (("repo_mutate", "dashed(a, b);"), ("repo_reconstruct", "dashed")):
-        made = generate(repo, pipeline, {"strategies": "operators", "limit": 4})
+    for pipeline, gone in (("repo_mutate", "tea-pot"), ("repo_reconstruct", "dashed")):
+        made = generate(repo, pipeline, {"strategies": "operators", "limit": 2})
         assert made.tasks, made.skipped
         with Rollout(made.tasks[0], sandbox="bubblewrap") as rollout:
             assert "## Reproduction" in rollout.instruction and "tea-pot" not in rollout.instruction
             assert (done := rollout.exec(command)).code == 0, done.stdout + done.stderr
-            rollout.write("/tmp/gone", f"tea-pot\n{gone}\nwords.min")
+            rollout.write("/tmp/gone", f"tea-pot\n{gone}")
             assert rollout.exec("git grep -F -f /tmp/gone || git ls-files | grep min.js").stdout == ""

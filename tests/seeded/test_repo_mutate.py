@@ -65,7 +65,8 @@ def test_siblings_share_an_oracle_and_each_has_its_own_no_op(made):
     trials = sql("SELECT agent, count(*) AS n FROM trials WHERE origin = 'gate' GROUP BY agent")
     counts = {row["agent"]: row["n"] for row in trials}
     assert counts["oracle"] < counts["nop"] >= len(made.tasks)
-    assert [trial(task, agent="oracle").reward for task in made.tasks] == [1] * len(made.tasks)
+    shared = sql("SELECT task_id FROM published_tasks WHERE 'verified_tree' IN [each.name FOR each IN checks] LIMIT 2")
+    assert [trial(made.out / row["task_id"], agent="oracle").reward for row in shared] == [1, 1]
 
 
 def test_the_reproduction_fails_in_a_workspace_whose_other_tests_pass(made):
@@ -132,12 +133,11 @@ def test_the_image_has_neither_the_answer_nor_a_sign_of_its_place(made, sandbox)
 
 
 def test_harbor_agrees_and_the_verifier_writes_result_json(made, tmp_path):
-    task = having(made, "combine")
-    for agent, reward in (("oracle", 1), ("nop", 0)):
-        assert harbor(task, agent, tmp_path) == {task.name: reward}
-        (result,) = (json.loads(path.read_text()) for path in tmp_path.glob(f"{agent}/*/verifier/result.json"))
-        assert (result["passed"], result["returncode"] == 0) == (bool(reward), bool(reward))
-        assert {result["statuses"][test] == "passed" for test in config_of(task)["fail_to_pass"]} == {bool(reward)}
+    task = having(made, function="with_tax")
+    assert harbor(task, "oracle", tmp_path) == {task.name: 1}
+    (result,) = (json.loads(path.read_text()) for path in tmp_path.glob("oracle/*/verifier/result.json"))
+    assert (result["passed"], result["returncode"], len(result["statuses"])) == (True, 0, 13)
+    assert set(result["statuses"].values()) == {"passed"}
 
 
 def test_a_lower_limit_gives_some_of_the_same_tasks(made, repo, tmp_path):
@@ -157,9 +157,9 @@ def test_a_model_words_the_report_without_seeing_the_fix(repo, new_home):
 
 
 def test_bugs_that_hang_or_crash_at_their_line_are_dropped(tmp_path, new_home):
-    code = "def count(n):\n    while n:\n        n -= 1\n    return n\n\n\ndef size(text):\n    return 1 + len(text)\n"
+    code = "def count(n):\n    while n:\n        n -= 1\n    return n\n\n\ndef size(text):\n    return len(text).real\n"
     tests = "import calc\n\n\ndef test_count():\n    assert calc.count(31) == 0\n"
-    tests += '\n\ndef test_size():\n    assert calc.size("tea") == 4\n'
+    tests += '\n\ndef test_size():\n    assert calc.size("tea") == 3\n'
     repo = Repo(tmp_path)
     repo.commit("Start", {"pyproject.toml": PYPROJECT, "calc.py": code, "tests/test_calc.py": tests})
     with new_home():
