@@ -65,7 +65,7 @@ def test_siblings_share_an_oracle_and_each_has_its_own_no_op(made):
     trials = sql("SELECT agent, count(*) AS n FROM trials WHERE origin = 'gate' GROUP BY agent")
     counts = {row["agent"]: row["n"] for row in trials}
     assert counts["oracle"] < counts["nop"] >= len(made.tasks)
-    shared = sql("SELECT task_id FROM published_tasks WHERE 'verified_tree' IN [each.name FOR each IN checks] LIMIT 2")
+    shared = sql("SELECT task_id FROM tasks WHERE is_published AND 'verified_tree' IN [c.name FOR c IN checks] LIMIT 2")
     assert [trial(made.out / row["task_id"], agent="oracle").reward for row in shared] == [1, 1]
 
 
