@@ -86,8 +86,9 @@ def read_ledger(home: Home, repo: str = "") -> Ledger:
     """Reads the entries of one repository, or of all. A user's own SQL models have no say here."""
     files = _flushed_files(home, repo, LEDGER, TASK_REVISIONS)
     entries, revisions = tuple(files[LEDGER.name]), tuple(files[TASK_REVISIONS.name])
-    stamps = tuple((each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, entries + revisions))
-    return _read(entries, revisions, stamps)
+    with parquet.unchanging(home):
+        stamps = tuple((each.st_ino, each.st_size, each.st_mtime_ns) for each in map(Path.stat, entries + revisions))
+        return _read(entries, revisions, stamps)
 
 
 @lru_cache(maxsize=2)
@@ -140,7 +141,7 @@ def flaky_tests(home: Home, repo: str) -> list[str]:
     paths = _flushed_files(home, repo, FLAKY_MARKS)[FLAKY_MARKS.name]
     if not paths:
         return []
-    with parquet.naming_damage(paths), parquet.cursor() as connection:
+    with parquet.unchanging(home), parquet.naming_damage(paths), parquet.cursor() as connection:
         found = connection.execute(f"SELECT DISTINCT test FROM ({parquet.select_parquet(paths)}) ORDER BY test")
         return [test for (test,) in found.fetchall()]
 

@@ -1,9 +1,10 @@
 """Writes and reads Parquet files, and names the ones that are damaged."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import duckdb
 from pydantic_core import to_json
 
 from r2e_assets.core.errors import Damaged, Fault
-from r2e_assets.core.files import move_durably
+from r2e_assets.core.files import locked, move_durably
 from r2e_assets.core.home import Home
 from r2e_assets.warehouse.tables import Table
 
 Row = Mapping[str, Any]
+_LOCK = "locks/parquet"
 _MAGIC = b"PAR1"  # a Parquet file ends with this
 _REMEDY = "restore it from a backup, or move it out of R2E_HOME to go on without its rows"
 
@@ -53,14 +55,20 @@ def cursor() -> duckdb.DuckDBPyConnection:
 
 
 def write_parquet(home: Home, query: str, path: Path, connection: duckdb.DuckDBPyConnection | None = None) -> None:
-    """Writes the file whole and then renames it, so readers and other writers never wait."""
+    """Writes the file whole and then renames it, so no reader sees a part of it."""
     with home.scratch() as scratch:
         try:
             (connection or cursor()).execute(f"COPY ({query}) TO {literal(scratch / 'rows')} (FORMAT parquet)")
         except duckdb.IOException as error:
             raise Fault(f"cannot write to the warehouse: {error}") from None
         path.parent.mkdir(parents=True, exist_ok=True)
-        move_durably(scratch / "rows", path)
+        with locked(home.root / _LOCK):
+            move_durably(scratch / "rows", path)
+
+
+def unchanging(home: Home) -> AbstractContextManager[None]:
+    """Keeps every file from being replaced. DuckDB opens one several times in a query, and would mix two versions."""
+    return locked(home.root / _LOCK, fcntl.LOCK_SH)
 
 
 def write_lines(home: Home, table: Table, lines: bytes, path: Path) -> None:

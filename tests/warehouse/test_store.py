@@ -1,10 +1,12 @@
 """Adding a row costs the same however many are stored, and a kill neither loses nor doubles one."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from r2e_assets.warehouse import parquet, store
+from r2e_assets.warehouse.ledger import flaky_tests, mark_flaky
 from r2e_assets.warehouse.store import Rows, stored_files
 from r2e_assets.warehouse.tables import TASK_REVISIONS, TRIALS
 from tests.support.drive import sql
@@ -53,3 +55,16 @@ def test_a_revision_that_is_offered_again_is_stored_once(home, monkeypatch):
         rows.add(TASK_REVISIONS, [{"content_hash": name}])
         rows.flush()
     assert len(sql("FROM raw.task_revisions")) == len(stored_files(home, TASK_REVISIONS, "a/b")) == 3
+
+
+def test_no_file_is_replaced_under_a_reader(home):
+    rows = Rows(home, "a/b", "pr_diff")
+    mark_flaky(rows, "task", {"test_a": "passed, then failed"})
+    with ThreadPoolExecutor(1) as pool:
+        with parquet.unchanging(home):
+            flush = pool.submit(rows.flush)
+            with suppress(TimeoutError):
+                flush.result(timeout=1)
+            assert not list(home.warehouse.glob("flaky_marks/a*"))
+        flush.result()
+    assert flaky_tests(home, "a/b") == ["test_a"]
