@@ -71,18 +71,20 @@ def findings(
             yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
 
 
-def sides_of(session: Session, patch: bytes) -> Sides:
-    def read(paths: list[str]) -> dict[str, bytes]:
-        found = session.get(*(f"/workspace/{path}" for path in paths))
-        return {path: found[f"/workspace/{path}"] for path in paths if f"/workspace/{path}" in found}
+def read_workspace(session: Session, paths: list[str]) -> dict[str, bytes]:
+    """Returns the content of those of the files that exist."""
+    found = session.get(*(f"/workspace/{path}" for path in paths))
+    return {path: found[f"/workspace/{path}"] for path in paths if f"/workspace/{path}" in found}
 
+
+def sides_of(session: Session, patch: bytes) -> Sides:
     session.put({"/tmp/gold.patch": patch})
     listed = session.exec(_APPLY, _TIMEOUT_SEC)
     paths = listed.stdout.decode(errors="surrogateescape").split("\0")[:-1]
-    base = read(paths)
+    base = read_workspace(session, paths)
     if listed.code or session.exec("git apply --whitespace=nowarn /tmp/gold.patch", _TIMEOUT_SEC).code:
         raise Fault(f"the gold patch could not be read: {listed.log.strip()}")
-    return Sides(base, read(paths))
+    return Sides(base, read_workspace(session, paths))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from r2e_assets.core.records import TestConfig, spliced
 from r2e_assets.sandbox.base import Image, Sandbox
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.session import Session
-from r2e_assets.tasks.audit import Sides
+from r2e_assets.tasks.audit import Sides, read_workspace
 from r2e_assets.tasks.copies import copy_of_the_fix
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import Work, work_of
@@ -33,8 +33,8 @@ def solve(image: Image, environment: Environment, task: Task, config: TestConfig
     unbroken = _blobs_before(environment.start_patch)
     paths = _paths_of((task.folder / "solution/patch.diff").read_bytes())
     with image.open() as session:
-        nop, broken = work_of(session, task, "nop"), _read(session, paths)
-        oracle, solved = work_of(session, task, "oracle"), _read(session, list(unbroken))
+        nop, broken = work_of(session, task, "nop"), read_workspace(session, paths)
+        oracle, solved = work_of(session, task, "oracle"), read_workspace(session, list(unbroken))
         sides = Sides(broken, {path: solved[path] for path in paths if path in solved})
         copies = [_copy_of(image.sandbox, environment, session, path, text) for path, text in sides.gold.items()]
     whole = {path: _blob_id(spliced(text, config.put_back.get(path, ()))) for path, text in solved.items()}
@@ -59,11 +59,6 @@ def _copy_of(sandbox: Sandbox, environment: Environment, session: Session, path:
     if (copy := cache.load(stored, str)) is None:
         cache.store(stored, copy := copy_of_the_fix(session, {}, {path: text}))
     return copy
-
-
-def _read(session: Session, paths: list[str]) -> dict[str, bytes]:
-    found = session.get(*(f"/workspace/{path}" for path in paths))
-    return {path: found[f"/workspace/{path}"] for path in paths if f"/workspace/{path}" in found}
 
 
 def _paths_of(patch: bytes) -> list[str]:
