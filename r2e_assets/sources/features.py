@@ -10,6 +10,7 @@ from r2e_assets.core.records import Splice
 from r2e_assets.core.stage_records import SourceItem
 from r2e_assets.evidence.seeded.hiding import cuts_of, unused_imports, with_comments
 from r2e_assets.evidence.seeded.suite import Suite
+from r2e_assets.evidence.symptom.excerpt import with_attributes
 from r2e_assets.languages import is_code, nodes
 from r2e_assets.languages.syntax import summary_above, text_of
 from r2e_assets.sources.routines import Routine, routines_in
@@ -75,7 +76,7 @@ def _edits(routines: Sequence[Routine], stubs: Sequence[Routine]) -> Iterator[Sp
     source, syntax = routines[0].source, routines[0].syntax
     gone = [_declaration(each) for each in routines if each not in stubs]
     edits = [_stub(each) for each in routines if each in stubs]
-    edits += cuts_of(source, ((with_comments(each, _first_byte(each)), each.end_byte) for each in gone))
+    edits += cuts_of(source, ((with_comments(each, with_attributes(each)), each.end_byte) for each in gone))
     yield from edits
     if syntax.refuses_unused_imports:
         yield from cuts_of(source, unused_imports(syntax.grammar.parse(source), edits))
@@ -112,15 +113,9 @@ def _declaration(routine: Routine) -> Node:
     return node
 
 
-def _first_byte(node: Node) -> int:
-    while (above := node.prev_named_sibling) and above.type == "attribute_item":
-        node = above
-    return node.start_byte
-
-
 def _own_uses(routine: Routine) -> int:
     declaration = _declaration(routine)
-    text = routine.source[with_comments(declaration, _first_byte(declaration)) : declaration.end_byte].decode()
+    text = routine.source[with_comments(declaration, with_attributes(declaration)) : declaration.end_byte].decode()
     return _WORD.findall(text).count(routine.names[-1])
 
 

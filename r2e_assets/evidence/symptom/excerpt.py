@@ -124,7 +124,7 @@ def _only_what_is_needed(text: bytes, syntax: TestSyntax, how: Reproducing, at_h
     emptied = [each for each in holders if each.type == "block" and kept.isdisjoint(each.named_children)]
     edits = [(each.start_byte, each.end_byte, "pass") for each in emptied]
     edits += [
-        removal(text, each, _with_attributes(each))
+        removal(text, each, with_attributes(each))
         for each in others
         if each not in needed and each.parent not in emptied
     ]
@@ -173,7 +173,7 @@ def _words(found: Collection[Node], holders: Collection[Node] = ()) -> set[str]:
     return {_ANY, *map(text_of, names)}
 
 
-def _with_attributes(node: Node) -> int:
+def with_attributes(node: Node) -> int:
     while (above := node.prev_named_sibling) and above.type == "attribute_item":
         node = above
     return node.start_byte
