@@ -107,7 +107,7 @@ class TestedProof(Proof):
     tests: TestConfig
     unstable: dict[str, str] = Field(default_factory=dict)  # from a test's id to why it is left out
     strength: Strength | None = None
-    symptom: Symptom | None = None
+    symptoms: tuple[Symptom, ...] = ()
 
 
 class WrittenProof(TestedProof):

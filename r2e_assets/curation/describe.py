@@ -15,13 +15,14 @@ from r2e_assets.curation.graded_code import GradedCode
 from r2e_assets.curation.instruction import MIN_TITLE_WORDS, changelog_entry, compose, with_sections
 from r2e_assets.curation.interface import interface_section
 from r2e_assets.curation.method import Method
-from r2e_assets.curation.paths import classify, is_changelog
+from r2e_assets.curation.paths import classify
 from r2e_assets.curation.sections import demands_section, symptom_section
 from r2e_assets.curation.snapshots import check_no_snapshot
 from r2e_assets.evidence.change_files import ChangeFiles
 from r2e_assets.evidence.fail_to_pass import written_lines
 from r2e_assets.evidence.real_changes import code_paths, inline_changes, test_paths
 from r2e_assets.evidence.test_files import HiddenTest, TestFile
+from r2e_assets.git.patches import added_lines, is_changelog
 from r2e_assets.languages import LANGUAGES
 from r2e_assets.languages.syntax import Definition
 from r2e_assets.languages.test_ids import TestIds
@@ -56,9 +57,8 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
         for tree in (files.base, files.head)
     )
     sections = [interface_section(before, after, graded)]
-    symptom = proof.symptom if "```" not in prose.text or len(prose.text.split()) < _WORDS_WITH_AN_EXAMPLE else None
-    if symptom:
-        sections.insert(0, symptom_section(symptom, files.base.sizes))
+    symptoms = proof.symptoms if "```" not in prose.text or len(prose.text.split()) < _WORDS_WITH_AN_EXAMPLE else ()
+    sections[:0] = [symptom_section(each, files.base.sizes) for each in symptoms]
     stated = "\n".join([prose.text, *sections])
     check_no_snapshot(graded.tests, hidden, files.base.texts(hidden), stated)
     demands = Demands(graded, files.edited, partial(context.mirror.words_in, item.base)).unstated_in(stated)
@@ -66,7 +66,7 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     return with_sections(
         prose,
         *sections,
-        demands_section(demands, "```" in prose.text or bool(symptom and symptom.code)),
+        demands_section(demands, "```" in prose.text or any(each.code for each in symptoms)),
         least_title_words=least,
     )
 
@@ -137,8 +137,3 @@ def _messages_about_code(context: Context[Any], item: HistoryItem) -> str:
         if classify(file.path for file in files) == "keep" and not chore(commit.title)
     ]
     return "\n\n".join(reversed(messages))
-
-
-def added_lines(patch: Patch, wanted: Collection[str]) -> list[str]:
-    files = (file for file in patch.files if file.path.decode() in wanted)
-    return [line[1:].decode(errors="replace") for file in files for line in file.changed if line[:1] == b"+"]

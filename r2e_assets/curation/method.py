@@ -35,7 +35,7 @@ _TELLS_HOW = re.compile(
     r"|^\W*(?:solution|approach|implementation|root cause):"
     r"|\b(?:use|using|call|calling) \S*[_`(.]\S* (?:\S+ ){0,2}instead of\b|^\W*(?:\w+: )?make .* instead\W*$"
     r"|\binternally\b|\bunder the hood\b|\b(?:modif(?:y|ies)|sets?|assigns?) `*\w+(?:[._(]\w*)+\)?`* (?:\S+ ){0,4}to "
-    r"|\buses? (?:the )?(?:correct|right|proper) `"
+    r"|\buses? (?:the )?(?:correct|right|proper) `|\bto (?:use|call) `?[\w.]+\(\)|\bup ?front\b"
     r"|\bby (?:\w+ly |not |first |only |also )?\w+ing\b"
 )
 _ABOUT_TESTS = re.compile(

@@ -10,9 +10,8 @@ from r2e_assets.context.asking import Prompt, ask, quoted
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Instruction, Record
 from r2e_assets.core.stage_records import HistoryItem, Proof, TestedProof
-from r2e_assets.curation.describe import added_lines
-from r2e_assets.curation.paths import is_changelog
 from r2e_assets.curation.sections import split_sections
+from r2e_assets.git.patches import added_lines, is_changelog
 from r2e_assets.languages import is_test
 from verifier.patch import Patch
 from verifier.paths import is_docs

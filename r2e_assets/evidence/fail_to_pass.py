@@ -4,11 +4,10 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from r2e_assets.core.errors import Inconclusive, Skip
 from r2e_assets.core.records import Probe, TestConfig
-from r2e_assets.core.stage_records import Change, HistoryItem
+from r2e_assets.core.stage_records import Change, HistoryItem, Symptom
 from r2e_assets.evidence import fair_ids, outcomes, own_reasons
 from r2e_assets.evidence.decoys import with_decoys
 from r2e_assets.evidence.guard import Guard, check_none_broken
@@ -16,18 +15,15 @@ from r2e_assets.evidence.layout import layout_of
 from r2e_assets.evidence.outcomes import SKIPPED, TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import BROKEN, TryAnother
+from r2e_assets.evidence.symptom.showing import show
+from r2e_assets.git.patches import added_lines, is_changelog
 from r2e_assets.languages import ids_of, is_code, language_of
 from r2e_assets.languages.test_ids import TestIds
+from verifier.patch import Patch
 from verifier.runners import EXIT_CODE
 from verifier.test_reward import FAILURES, PASSED
 
 _NO_EVIDENCE = "no_fail_to_pass"
-
-
-class Found(NamedTuple):
-    before: TestRun  # of the touched files, without the fix
-    after: TestRun  # and with it
-    widest: TestRun  # of every graded test, with the fix
 
 
 @dataclass
@@ -36,9 +32,13 @@ class Search:
     item: HistoryItem
     config: TestConfig  # it gains what is found, step by step
     left_out: dict[str, str] = field(default_factory=dict)  # from a test's id to the reason
+    symptoms: tuple[Symptom, ...] = ()
 
-    def run(self, guard_budget_sec: int, lines: dict[str, tuple[int, ...]]) -> Found:
-        """With no budget, the regression guard stays within the settings' targets. `lines` are to be traced."""
+    def run(self, guard_budget_sec: int, lines: dict[str, tuple[int, ...]]) -> TestRun:
+        """Returns a run of every graded test with the fix, in which `lines` may be traced.
+
+        With no budget, the regression guard stays within the settings' targets.
+        """
         self.config, before = self.runs.settled("before", self.config)
         self._check_something_fails(before)
         self.config, after = self.runs.with_the_fix(self.config)
@@ -50,16 +50,17 @@ class Search:
         self._check_nothing_is_broken(before, after)
         self._choose_graded(before, after)
         if not language_of(self.config.runner).test_syntax:
-            return Found(before, after, after)  # nothing is known of the tests but their outcomes
+            return after  # nothing is known of the tests but their outcomes
+        self._show_what_is_graded(before, after)
         graded = self.runs.declared(self.config, self.config.fail_to_pass)
         self.config = with_decoys(self.runs, self.config, before, after, graded)
         if not (guard_budget_sec and self.config.targets and self._has_other_tests()):
-            return Found(before, after, after)
+            return after
         self.config, unstable, widest = Guard(self.runs, self.config, after, guard_budget_sec, lines).widened()
         self.left_out |= unstable
         guards = set(self.config.pass_to_pass)
         self.config = self.config.replace(pass_to_pass=tuple(sorted(guards - self._leave_out_unfair(guards))))
-        return Found(before, after, widest)
+        return widest
 
     @property
     def _ids(self) -> TestIds:
@@ -89,6 +90,15 @@ class Search:
             fixed -= private
         guards = passing - fixed - self.left_out.keys()
         self.config = self.config.replace(fail_to_pass=tuple(sorted(fixed)), pass_to_pass=tuple(sorted(guards)))
+
+    def _show_what_is_graded(self, before: TestRun, after: TestRun) -> None:
+        item = self.item
+        changelog = added_lines(Patch(self.runs.change.gold), list(filter(is_changelog, item.paths)))
+        story = "\n".join([item.title, item.body, *item.texts.values(), *changelog])
+        self.symptoms, untold = show(self.runs, self.config, before, after, story)
+        self._leave_out(untold, "nothing states the part of the fix that it needs")
+        graded = (test for test in self.config.fail_to_pass if test not in untold)
+        self.config = self.config.replace(fail_to_pass=tuple(graded))
 
     def _leave_out(self, tests: Iterable[str], reason: str) -> None:
         self.left_out |= dict.fromkeys(sorted(tests), reason)

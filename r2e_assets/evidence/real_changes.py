@@ -16,7 +16,6 @@ from r2e_assets.evidence.fail_to_pass import Search
 from r2e_assets.evidence.layout import layout_of
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.setups import first_that_works
-from r2e_assets.evidence.symptom import find_symptom
 from r2e_assets.languages.base import Job, Language, Setup
 from verifier.paths import is_docs
 
@@ -59,9 +58,8 @@ def prove(
         with Bench(context, context.environment(setup.recipe, item.base)) as bench:
             runs = Runs(context, item, change, bench=bench)
             search, variants = Search(runs, item, config), strength.variants_of(runs, options)
-            found = search.run(guard_budget_sec, strength.lines_of(variants))
-            measured = strength.measure(runs, search.config, found.widest, variants) if options.strength else None
-            symptom = find_symptom(runs, search.config, found.before, found.after)
+            widest = search.run(guard_budget_sec, strength.lines_of(variants))
+            measured = strength.measure(runs, search.config, widest, variants) if options.strength else None
             bench.keep_image()
         config = search.config.replace(
             timeout_sec=_TIME_MARGIN * (config.timeout_sec + guard_budget_sec),
@@ -74,7 +72,7 @@ def prove(
             tests=config,
             unstable=search.left_out,
             strength=measured,
-            symptom=symptom,
+            symptoms=search.symptoms,
         )
 
     job = Job(

@@ -1,11 +1,18 @@
-"""Makes patches for files that no commit holds."""
+"""Makes patches for files that no commit holds, and reads what a patch adds."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from r2e_assets.core.files import write_files
 from r2e_assets.core.home import Home
 from r2e_assets.git.command import DIFF_FLAGS, NO_CONFIG, git
 from r2e_assets.git.mirror import TreeEntry
+from verifier.patch import Patch
+from verifier.paths import is_docs
+
+_CHANGELOG = re.compile(
+    r"(?i)(^|/)(change(s|log)?|history|news|release[-_]?notes|versions)(\.\w+)?$|(^|/)(changelog\.d|changes|news(fragments)?|\.changeset)/"
+)
 
 
 def patch_between(home: Home, path: str, old: bytes | None, new: bytes, mode: str = "100644") -> bytes:
@@ -35,3 +42,12 @@ def _diff(home: Home, sides: Mapping[str, bytes], modes: Mapping[str, str], fold
         # A repository around R2E_HOME must not lend its settings.
         env = {**NO_CONFIG, "GIT_CEILING_DIRECTORIES": str(scratch.parent)}
         return git("-C", scratch / folder, "diff", "--no-index", *DIFF_FLAGS, *operands, env=env, good_codes=(0, 1))
+
+
+def added_lines(patch: Patch, wanted: Collection[str]) -> list[str]:
+    files = (file for file in patch.files if file.path.decode() in wanted)
+    return [line[1:].decode(errors="replace") for file in files for line in file.changed if line[:1] == b"+"]
+
+
+def is_changelog(path: str) -> bool:
+    return bool(_CHANGELOG.search(path)) and is_docs(path)

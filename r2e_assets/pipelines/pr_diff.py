@@ -11,10 +11,11 @@ from r2e_assets.curation.chores import chore_by_diff
 from r2e_assets.curation.describe import describe
 from r2e_assets.curation.instruction import with_sections
 from r2e_assets.curation.method import Method
-from r2e_assets.curation.paths import classify, is_changelog
+from r2e_assets.curation.paths import classify
 from r2e_assets.curation.rewrite import rewriting
 from r2e_assets.curation.screening import check_shape, checked_diff, fingerprint
 from r2e_assets.evidence.change_files import ChangeFiles
+from r2e_assets.git.patches import is_changelog
 from r2e_assets.languages import is_test
 from r2e_assets.languages.python.purge import packages_in, purge
 from r2e_assets.pipelines.base import OneAtATime, Pipeline, prepare_nothing

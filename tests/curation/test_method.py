@@ -44,6 +44,8 @@ def said(body, title="Keep the zeros of a number", judges_wording=True):
         "The old `at > 0` was off by one.",
         "The fix is to look one character further.",
         "Use a stricter pattern.",
+        "Parsing to use str.strip().",
+        "Treating zero upfront keeps the branches alike.",
         "Internally this goes through one more step.",
         "Do not set parser.zeros to None.",
         "Parsing should call str.strip instead of slicing.",

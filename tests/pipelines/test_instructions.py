@@ -48,6 +48,25 @@ def test_with_no_literal_to_vary_only_what_goes_wrong_is_told(tmp_path, body, no
     assert "VOI" not in made.instruction
 
 
+def test_a_part_of_the_fix_is_shown_or_named_or_else_not_graded(tmp_path):
+    parts = {
+        "shout(word)": ("word", "word.upper()"),
+        "is_ready()": ("False", "bool(1)"),
+        "is_open()": ("False", "bool(2)"),
+    }
+    old, new = ("".join(f"\n\ndef {name}:\n    return {own[at]}\n" for name, own in parts.items()) for at in (0, 1))
+    other = "import calc\n\n\ndef test_loud():\n    assert calc.shout('cat') == 'CAT'\n"
+    other += "".join(f"\n\ndef test_{name}():\n    assert calc.is_{name}()\n" for name in ("ready", "open"))
+    change = {"calc.py": FIXED + new, "tests/test_other.py": other}
+    change["tests/test_calc.py"] = HEAD + "def test_add():\n    assert calc.add(20, 30) == 50\n"
+    repo = calc_repo(tmp_path, {"calc.py": BUGGY + old}, change, "Fix sums, and be ready from the start")
+    made = generate(repo, "commit_runtime")
+    assert re.findall(r"assert calc\.(\w+)\(", made.instruction) == ["shout", "add"]
+    graded = {test.partition("::")[2] for test in made.config["fail_to_pass"] + made.config["pass_to_pass"]}
+    assert graded == {"test_add", "test_double", "test_loud", "test_ready"}
+    assert trial(made.task, repo.patch({"calc.py": FIXED + new.replace("bool(2)", "False")})).reward == 1
+
+
 def test_a_title_with_no_symptom_is_too_thin(tmp_path):
     old, new = (f"{BUGGY}\n\nREADY = {each}\n" for each in (False, True))
     test = "def test_ready():\n    assert calc.READY\n"

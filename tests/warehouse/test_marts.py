@@ -73,7 +73,7 @@ def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_fai
     def run_in_turn(image, script, seconds, files=None, *args, **kwargs):
         if "/tests/test.sh" in (files or {}):
             callers = {frame.function for frame in inspect.stack(0)}
-            is_counted = callers.isdisjoint({"passing_alone", "with_decoys", "find_symptom", "findings"})
+            is_counted = callers.isdisjoint({"passing_alone", "with_decoys", "show", "findings"})
             files = {**files, "/opt/env/turn": next(upcoming).encode() if is_counted else b"skip"}
         return run(image, script, seconds, files, *args, **kwargs)
 

@@ -15,7 +15,7 @@ from r2e_assets.evidence.outcomes import TestRun, with_outcome
 from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.seeded.hiding import can_be_cut
 from r2e_assets.evidence.seeded.suite import Suite, Test
-from r2e_assets.evidence.symptom import reproduction_of, seen_again
+from r2e_assets.evidence.symptom import reproduce, seen_again
 from r2e_assets.git.patches import patch_of_edits
 from verifier.test_reward import FAILURES, PASSED
 
@@ -100,7 +100,7 @@ class Fault(Runs):
         config = self.suite.with_inline(tests[0], self.suite.config.replace(fail_to_pass=tuple(damage.ids)))
         before = TestRun(outcomes={}, log=damage.log)
         after = TestRun(outcomes={each: PASSED for test in tests for each in test.ids})
-        return reproduction_of(self, config, hidden, before, after)
+        return reproduce(self, config, hidden, before, after).reproduction
 
     def seen_again(self, test: Test, symptom: Symptom) -> Symptom | None:
         """Runs the reproduction that was made from this test for another fault."""

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,53 +16,38 @@ from r2e_assets.evidence.symptom.excerpt import excerpt
 from r2e_assets.evidence.test_files import HiddenTest
 from r2e_assets.languages import ids_of, is_test, language_of, narrowed
 from r2e_assets.languages.reproducing import Reproducing
-from r2e_assets.languages.test_syntax import Edit
+from r2e_assets.languages.test_syntax import Declared, Edit
 from verifier.test_reward import PASSED
 
 MAX_LINES, MAX_CHARS = 100, 5000
-_MOST_TESTS, _MOST_CASES, _MOST_FILES = 8, 4, 2
+_MOST_TESTS, _MOST_CASES = 8, 4
 _MOST_MESSAGES, _MOST_MESSAGE_LINES, _MOST_MESSAGE_CHARS = 4, 6, 400
-_TELLS_THE_ANSWER = re.compile(r"(?i)assert|fail|expect|want|should|!=|actual|received|\bgot\b|\bright\b")
 
 
-def find_symptom(runs: Runs, config: TestConfig, before: TestRun, after: TestRun) -> Symptom | None:
-    """`before` and `after` are runs of the hidden tests. Where no variant works, only what goes wrong is told."""
+class Found(NamedTuple):
+    reproduction: Symptom | None = None
+    wrong_results: Sequence[str] = ()  # what the tests get without the fix, where no variant of them works
+    tried: Collection[Declared] = ()  # the tests for which there was room
+
+
+def reproduce(runs: Runs, config: TestConfig, tests: Sequence[HiddenTest], before: TestRun, after: TestRun) -> Found:
+    """Makes a reproduction from the first of these tests of one file. `before` and `after` are runs of them."""
     if not (how := language_of(config.runner).reproducing):
-        return None
-    tests = runs.declared(config, config.fail_to_pass)
-    tests.sort(key=lambda test: (not test.file.is_new(test.declared.node), test.declared.end - test.declared.start))
-    search = _Search(runs, config.without_twins(), how, before, after)
-    tests = [test for test in tests if search.cases(test)]
-    wrong_results: list[str] = []
-    for path in list(dict.fromkeys(test.file.path for test in tests))[:_MOST_FILES]:
-        found = search.in_file([test for test in tests if test.file.path == path])
-        if found.reproduction:
-            return found.reproduction
-        wrong_results += found.wrong_results
-    crashes = [each for each in how.failures(before.log) if not _TELLS_THE_ANSWER.search(each)]
-    return Symptom(now=now) if (now := _account(crashes or wrong_results)) else None
-
-
-def reproduction_of(
-    runs: Runs, config: TestConfig, tests: Sequence[HiddenTest], before: TestRun, after: TestRun
-) -> Symptom | None:
-    """Returns a reproduction that is made from these tests of one file, if there is one."""
-    if not (how := language_of(config.runner).reproducing):
-        return None
+        return Found()
     search = _Search(runs, config.without_twins(), how, before, after)
     usable = [test for test in tests if search.cases(test)]
-    return search.in_file(usable).reproduction if usable else None
+    return search.in_file(usable) if usable else Found()
+
+
+def traced(runs: Runs, config: TestConfig, symptom: Symptom, lines: dict[str, tuple[int, ...]]) -> TestRun:
+    """Runs a reproduction with the fix, to learn which of the lines it reaches."""
+    return _run(runs, config.without_twins(), symptom.path, symptom.code, runs.change.gold, Probe(lines=lines))
 
 
 def seen_again(runs: Runs, config: TestConfig, symptom: Symptom) -> Symptom | None:
     """Returns what a reproduction that is known to pass with the fix does without it. None if it passes."""
     how, nothing = language_of(config.runner).reproducing, TestRun(outcomes={})
     return _Search(runs, config, how, nothing, nothing).shown_to_fail(symptom.path, symptom.code) if how else None
-
-
-class _Found(NamedTuple):
-    reproduction: Symptom | None = None
-    wrong_results: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -73,16 +58,16 @@ class _Search:
     before: TestRun
     after: TestRun
 
-    def in_file(self, tests: list[HiddenTest]) -> _Found:
+    def in_file(self, tests: list[HiddenTest]) -> Found:
         """Tries several variants of each test in one run, and then the best of them as they will be shown."""
         file, gold = tests[0].file, self.runs.change.gold
         path = file.path if file.path in (self.config.inline or ()) else self.how.path(file.path)
-        text = self._excerpt(tests)
+        text, tried = self._excerpt(tests)
         if not text or (path != file.path and path in self.runs.head.sizes):
-            return _Found()
+            return Found(tried=tried)
         draft = Draft(text, file.syntax, self.how, self.runs.source_words, _words(file.text))
         if not draft.candidates:
-            return _Found()
+            return Found(tried=tried)
         unfixed = self._run(path, draft.trial_text, self.runs.stub)
         fixed = self._run(path, draft.trial_text, gold) if any(each.changes for each in draft.candidates) else unfixed
         chosen = draft.best(fixed, unfixed)
@@ -91,13 +76,13 @@ class _Search:
             if len(passing := self._passing(path, code, chosen)) < len(chosen):
                 chosen = passing
             elif reproduction := self.shown_to_fail(path, code):
-                return _Found(reproduction)
+                return Found(reproduction, tried=tried)
             else:
                 chosen = chosen[: len(chosen) // 2]
-        return _Found(wrong_results=draft.wrong_results(unfixed))
+        return Found(wrong_results=draft.wrong_results(unfixed), tried=tried)
 
-    def _excerpt(self, tests: list[HiddenTest]) -> bytes:
-        """Takes a case of each test in turn, for as many as there is room."""
+    def _excerpt(self, tests: list[HiddenTest]) -> tuple[bytes, list[Declared]]:
+        """Takes a case of each test in turn, for as many as there is room. Returns those tests too."""
         file, cases = tests[0].file.with_failures(self.before.log), [self.cases(test) for test in tests[:_MOST_TESTS]]
         owner = "".join(name for test in tests[0].ids[:1] for name in ids_of(self.config.runner).names(test)[-2:-1])
         turns = [
@@ -112,8 +97,8 @@ class _Search:
                 taken[test].append(edits)
             text = excerpt(file, taken, self.how, owner)
             if text.count(b"\n") <= MAX_LINES and len(text) <= MAX_CHARS:
-                return text
-        return b""
+                return text, list(taken)
+        return b"", [tests[0].declared]
 
     def cases(self, test: HiddenTest) -> list[list[Edit]]:
         """Returns the edits that make the test one of its failing cases, for a few that are far apart."""
@@ -135,7 +120,7 @@ class _Search:
         unfixed = self._run(path, code, b"", explains=True)
         if all_pass(unfixed) or self._pays_a_special_case(code):
             return None
-        now = _account(self.how.failures(unfixed.log))
+        now = account(self.how.failures(unfixed.log))
         return Symptom(code=code, path=path, now=now, places=_places(unfixed.log, self.runs.source_paths))
 
     def _pays_a_special_case(self, code: str) -> bool:
@@ -145,19 +130,23 @@ class _Search:
         return any(run.outcomes.get(test) == PASSED for test in self.config.fail_to_pass)
 
     def _run(self, path: str, code: str, patch: bytes, explains: bool = False) -> TestRun:
-        """The workspace has none of the hidden tests, as an agent's has none."""
-        settings = {name: mode for name, mode in self.config.hidden.items() if not is_test(name)}
-        is_inline = path in (self.config.inline or ())
-        config = self.config.replace(
-            targets=(path,),
-            only={},
-            hidden=settings if is_inline else settings | {path: "100644"},
-            inline=None if self.config.inline is None else {path: code} if is_inline else {},
-            fail_to_pass=(),
-            pass_to_pass=(),
-            probe=Probe(explains=explains, records_values=not explains),
-        )
-        return self.runs.run("reproduction", config, patch, {} if is_inline else {path: code.encode()})
+        return _run(self.runs, self.config, path, code, patch, Probe(explains=explains, records_values=not explains))
+
+
+def _run(runs: Runs, config: TestConfig, path: str, code: str, patch: bytes, probe: Probe) -> TestRun:
+    """The workspace has none of the hidden tests, as an agent's has none."""
+    settings = {name: mode for name, mode in config.hidden.items() if not is_test(name)}
+    is_inline = path in (config.inline or ())
+    own = config.replace(
+        targets=(path,),
+        only={},
+        hidden=settings if is_inline else settings | {path: "100644"},
+        inline=None if config.inline is None else {path: code} if is_inline else {},
+        fail_to_pass=(),
+        pass_to_pass=(),
+        probe=probe,
+    )
+    return runs.run("reproduction", own, patch, {} if is_inline else {path: code.encode()})
 
 
 def _places(log: str, paths: Sequence[str]) -> tuple[str, ...]:
@@ -170,9 +159,9 @@ def _words(text: bytes) -> set[str]:
     return set(re.findall(r"[a-z]+", text.decode().lower()))
 
 
-def _account(messages: Sequence[str]) -> str:
+def account(messages: Sequence[str], most: int = _MOST_MESSAGES) -> str:
     """Joins the first few messages, without what differs from run to run."""
-    return "\n".join(list(dict.fromkeys(_shortened(messages)))[:_MOST_MESSAGES])
+    return "\n".join(list(dict.fromkeys(_shortened(messages)))[:most])
 
 
 def _shortened(messages: Sequence[str]) -> Iterator[str]:

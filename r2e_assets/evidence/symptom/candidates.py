@@ -86,14 +86,14 @@ class Draft:
         return tidied(edited(self.text, 0, len(self.text), edits).encode(), self.syntax).decode()
 
     def wrong_results(self, unfixed: TestRun) -> list[str]:
-        """Tells the results that the tests as they are get without the fix, and not what those expect."""
+        """Tells a result that each test as it is gets without the fix, and not what it expects."""
         found = []
         for each in (each for each in self.candidates if not each.changes):
-            for at, value in _seen(unfixed, each).items():
+            for at, value in list(_seen(unfixed, each).items())[:1]:
                 expected = self._expected(each.test)[int(at)].use
                 actual = next(side for side in nodes.parts(expected.parent) if side != expected)
                 found.append(f"{_with_constants(actual, _constants(each.test))} gives {value}")
-        return found[:1]
+        return found
 
     @cached_property
     def _tests(self) -> list[Declared]:

@@ -61,7 +61,7 @@ def instruct(context: Context[CveOptions], item: HistoryItem, proof: TestedProof
     prose, sections = split_sections(instruction.text)
     title, body = re.split(r"(?s)\A(# [^\n]*\n*|)", prose, maxsplit=1)[1:]
     body = cleaned(body)  # again, for what the changelog added
-    if len(f"{title} {body}".split()) < _MIN_WORDS and not (proof.symptom and proof.symptom.code):
+    if len(f"{title} {body}".split()) < _MIN_WORDS and not any(each.code for each in proof.symptoms):
         raise Skip("instruction_too_thin", item.title)
     text = f"{title}{body}".strip() + sections
     return instruction.replace(text=text, stripped=dict(found + Counter(instruction.stripped)))
