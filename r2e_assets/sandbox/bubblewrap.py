@@ -5,7 +5,7 @@ import shutil
 import ssl
 import subprocess
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -33,14 +33,14 @@ _SMALL_PACK_BYTES = 16 << 20
 _CHECK_TIMEOUT_SEC = 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class FolderImage(Image):
     sandbox: Bubblewrap
     environment: Environment
     base: Path  # holds workspace/ and r2e/
     dependencies: Path | None
     is_cached: bool
-    start: start_layer.Recording | None = None
+    start: start_layer.Recording | None = None  # the first session runs the start script, and later ones replay it
 
     def open(self, network: bool = False) -> Session:
         session = self.sandbox.open(self.environment.recipe, _mounts(self.base, self.dependencies, "copy"), network)
@@ -50,7 +50,7 @@ class FolderImage(Image):
                 if self.start:
                     self.start.replay(session)
                 else:
-                    start_layer.run_script(self.environment, session)
+                    self.start = start_layer.record(self.environment, session)
                 unless_it_works.pop_all()
         return session
 
@@ -111,11 +111,11 @@ class Bubblewrap(Sandbox):
         if not environment.has_start_layer:
             return image
         path = self.home.cached("environments", f"start-{digest(environment.key, image.base.name)}.gz")
-        if not (recording := cache.load(path, start_layer.Recording)):
-            with self.open(environment.recipe, _mounts(image.base, image.dependencies, "copy")) as session:
-                recording = start_layer.record(environment, session)
-            cache.store(path, recording)
-        return replace(image, start=recording)
+        image.start = cache.load(path, start_layer.Recording)
+        if not image.start:
+            image.open().close()
+            cache.store(path, image.start)
+        return image
 
     def _on_cached_base(self, environment: Environment) -> FolderImage:
         dependencies = self._dependencies(environment)

@@ -5,7 +5,8 @@ from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.failures import set_up
 from r2e_assets.sandbox.session import Session
 
-_LIST = r"find /workspace /opt/r2e -mindepth 1 \( -type d -printf '%p\0-\0' -o -printf '%p\0%C@\0' \) >/tmp/start.list"
+_LIST = r"find /workspace /opt/r2e -mindepth 1 \( -type d -printf '%p\0-\0' -o -printf '%p\0%C@\0' \) >/tmp/{}.list"
+_START = "bash /opt/r2e/start/start.sh && rm -r /opt/r2e/start"
 _PACK = "tar -cPf /tmp/start.tar --no-recursion --null -T /tmp/start.list"
 _REPLAY = "xargs -0r rm -rf </tmp/start.list && tar -xPf /tmp/start.tar && rm /tmp/start.list /tmp/start.tar"
 
@@ -21,23 +22,20 @@ class Recording(Record):
         set_up(session, _REPLAY)
 
 
-def run_script(environment: Environment, session: Session) -> None:
-    session.put({f"/opt/r2e/{name}": content for name, content in environment.start_files.items()})
-    set_up(session, "bash /opt/r2e/start/start.sh && rm -r /opt/r2e/start")
-
-
 def record(environment: Environment, session: Session) -> Recording:
-    before = _change_times(session)
-    run_script(environment, session)
-    after = _change_times(session)
+    """Runs the start script. The session can be used afterwards."""
+    session.put({f"/opt/r2e/{name}": content for name, content in environment.start_files.items()})
+    set_up(session, f"{_LIST.format('before')} && {_START} && {_LIST.format('start')}")
+    before, after = (_change_times(session.read(f"/tmp/{name}.list")) for name in ("before", "start"))
     session.put({"/tmp/start.list": _joined([path for path, time in after.items() if before.get(path) != time])})
     set_up(session, _PACK)
-    return Recording(removed=_joined(sorted(before.keys() - after.keys())), written=session.read("/tmp/start.tar"))
+    written = session.read("/tmp/start.tar")
+    set_up(session, "rm /tmp/before.list /tmp/start.list /tmp/start.tar")
+    return Recording(removed=_joined(sorted(before.keys() - after.keys())), written=written)
 
 
-def _change_times(session: Session) -> dict[bytes, bytes]:
-    set_up(session, _LIST)
-    fields = session.read("/tmp/start.list").split(b"\0")
+def _change_times(listing: bytes) -> dict[bytes, bytes]:
+    fields = listing.split(b"\0")
     return dict(zip(fields[::2], fields[1::2], strict=False))
 
 
