@@ -1,5 +1,6 @@
 """The fourth stage: each candidate as a Harbor task folder."""
 
+import itertools
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from r2e_assets.core.errors import UserError
 from r2e_assets.core.files import digest
 from r2e_assets.core.records import Override
-from r2e_assets.core.stage_records import BuiltTask, Described, Label, Proof, TestedProof
+from r2e_assets.core.stage_records import BuiltTask, Described, Dropped, Label, Proof, TestedProof
 from r2e_assets.datasets.manifest import Manifest
 from r2e_assets.languages import LANGUAGES
 from r2e_assets.sandbox.environment import Start
@@ -36,15 +37,15 @@ def built_task_dirs(partition: Partition) -> Summary:
 
     if summary := partition.take_over(stage, inputs, lambda: all(map(is_stored, partition.built(stage)))):
         return summary
-    described = partition.results.records("stripped_instructions", record_type(Described, partition))
-    built = Step(partition, "building tasks", BuiltTask, building).each(
-        described, partial(_build, partition), is_stored
-    )
-    sample = next(
-        (str(partition.home.task(each.id, each.content_hash)) for each in built if isinstance(each, BuiltTask)), ""
-    )
-    outcomes = [Outcome(each.item, result) for each, result in zip(described, built, strict=True)]
-    return partition.finish(stage, outcomes, inputs, sample=sample)
+
+    def outcome(described: Described[Any, Any], task: BuiltTask | Dropped) -> Outcome:
+        folder = partition.home.task(task.id, task.content_hash) if isinstance(task, BuiltTask) else ""
+        return Outcome(described.item, task, sample=str(folder))
+
+    parts = partition.results.in_parts("stripped_instructions", record_type(Described, partition))
+    step = Step(partition, "building tasks", BuiltTask, building)
+    built = step.streamed(parts, source.kept, partial(_build, partition), is_stored)
+    return partition.finish(stage, itertools.starmap(outcome, built), inputs)
 
 
 def listed_revisions(partition: Partition) -> set[str]:

@@ -1,7 +1,8 @@
 """The first three stages: from a repository to candidates with their problem statements."""
 
+import itertools
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,27 +44,29 @@ def filtered_candidates(partition: Partition) -> Summary:
     return partition.take_over(stage, inputs) or partition.finish(stage, proofs(partition), inputs)
 
 
-def proofs(partition: Partition) -> list[Outcome]:
-    """Screens and proves each item that the source offered."""
+def proofs(partition: Partition) -> Iterator[Outcome]:
+    """Screens and proves each item that the source offered. The proofs are read back as the outcomes are taken."""
     context, pipeline = partition.context, partition.pipeline
     proving = shared_inputs(partition, context.sandbox.name)
     items = partition.results.records("raw_prs", pipeline.item_type)
     screening = Step(partition, "filtering", str, shared_inputs(partition))
-    screened, dropped = _distinct(items, screening.each(items, partial(pipeline.screen, context)), str)
+    items, dropped = _distinct(items, screening.each(items, partial(pipeline.screen, context)))
 
     def prepare(todo: Sequence[SourceItem]) -> Callable[[Sequence[SourceItem]], Any]:
         return partial(pipeline.prove, context, pipeline.prepare(context, todo))
 
-    items = [item for item, _ in screened]
     step = Step(
         partition, "reading diffs" if pipeline.reward == "diff" else "running tests", pipeline.proof_type, proving
     )
-    proved, unproved = _distinct(
-        items, step.in_batches(items, prepare, pipeline.batches), lambda proof: proof.fingerprint
-    )
+    fingerprints = step.in_batches(items, prepare, pipeline.batches, lambda proof: proof.fingerprint)
+    proved, unproved = _distinct(items, fingerprints)
     shape = record_type(Candidate, partition)
-    kept = [Outcome(item, shape(item=item, proof=proof)) for item, proof in proved]
-    return kept + unproved + dropped
+
+    def outcome(item: SourceItem) -> Outcome:
+        proof = step.result_of(item)
+        return Outcome(item, proof if isinstance(proof, Dropped) else shape(item=item, proof=proof))
+
+    return itertools.chain(map(outcome, proved), unproved, dropped)
 
 
 def stripped_instructions(partition: Partition) -> Summary:
@@ -78,19 +81,17 @@ def stripped_instructions(partition: Partition) -> Summary:
             raise Skip("unstable_tests", "its fail-to-pass tests are unstable in another task")
         return partition.pipeline.instruct(partition.context, candidate.item, candidate.proof)
 
-    stored = partition.results.records("filtered_candidates", record_type(Candidate, partition))
-    candidates = [each.replace(proof=_without_flaky_tests(each.proof, flaky)) for each in stored] if flaky else stored
-    written = Step(partition, "writing instructions", Instruction, shared_inputs(partition)).each(candidates, instruct)
-    shape, outcomes = record_type(Described, partition), []
-    for candidate, result in zip(candidates, written, strict=True):
+    def outcome(candidate: Candidate[Any, Any], result: Instruction | Dropped) -> Outcome:
         if isinstance(result, Dropped):
-            outcomes.append(Outcome(candidate.item, result))
-        else:
-            columns = {"instruction": result.text, "instruction_source": result.source, "stripped": result.stripped}
-            described = shape(item=candidate.item, proof=candidate.proof, instruction=result)
-            outcomes.append(Outcome(candidate.item, described, columns))
-    sample = next((result.text for result in written if isinstance(result, Instruction)), "")
-    return partition.finish(stage, outcomes, inputs, sample=sample)
+            return Outcome(candidate.item, result)
+        columns = {"instruction": result.text, "instruction_source": result.source, "stripped": result.stripped}
+        described = record_type(Described, partition)(item=candidate.item, proof=candidate.proof, instruction=result)
+        return Outcome(candidate.item, described, columns, sample=result.text)
+
+    stored = partition.results.in_parts("filtered_candidates", record_type(Candidate, partition))
+    parts = ([each.replace(proof=_without_flaky_tests(each.proof, flaky)) for each in part] for part in stored)
+    step = Step(partition, "writing instructions", Instruction, shared_inputs(partition))
+    return partition.finish(stage, itertools.starmap(outcome, step.streamed(parts, source.kept, instruct)), inputs)
 
 
 def record_type(generic: Any, partition: Partition) -> Any:
@@ -130,23 +131,23 @@ def _plan(partition: Partition, settings: Settings) -> Plan:
     )
 
 
-def _distinct[T](
-    items: Sequence[SourceItem], results: Sequence[T | Dropped], fingerprint: Callable[[T], str]
-) -> tuple[list[tuple[SourceItem, T]], list[Outcome]]:
+def _distinct(
+    items: Sequence[SourceItem], fingerprints: Sequence[str | Dropped]
+) -> tuple[list[SourceItem], list[Outcome]]:
     """Parts the kept items from the dropped. Of duplicates the oldest stays, so new commits do not displace a task."""
-    kept: dict[str, tuple[SourceItem, T]] = {}
+    kept: dict[str, SourceItem] = {}
     dropped = []
-    for item, result in reversed(list(zip(items, results, strict=True))):
+    for item, result in reversed(list(zip(items, fingerprints, strict=True))):
         if isinstance(result, Dropped):
             dropped.append(Outcome(item, result))
-        elif (original := kept.setdefault(fingerprint(result) or item.key, (item, result))[0]) is not item:
+        elif (original := kept.setdefault(result or item.key, item)) is not item:
             dropped.append(Outcome(item, Dropped(reason="duplicate", detail=f"of {original.key}")))
     return list(reversed(kept.values())), dropped[::-1]
 
 
 def _without_flaky_tests(proof: Proof, flaky: Sequence[str]) -> Proof:
     """Two runs miss most races, but a repository's tasks share their tests: what one has caught, all leave out."""
-    if not isinstance(proof, TestedProof):
+    if not flaky or not isinstance(proof, TestedProof):
         return proof
     tests, left_out = without_flaky(proof.tests, flaky)
     return proof.replace(tests=tests, unstable=proof.unstable | dict.fromkeys(left_out, "unstable in another task"))

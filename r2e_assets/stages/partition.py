@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -102,7 +102,7 @@ class Partition:
         self.results.begin()
         write_atomic(self.results.folder / "plan.json", plan.model_dump_json())
 
-    def finish(self, stage: str, outcomes: Sequence[Outcome], inputs: str = "", **more: Any) -> Summary:
+    def finish(self, stage: str, outcomes: Iterable[Outcome], inputs: str = "", **more: Any) -> Summary:
         summary = self.results.write(stage, outcomes, inputs, **more)
         self.listener.finished(stage, summary)
         return summary

@@ -6,14 +6,14 @@ stages the latest run has been through.
 
 import gzip
 import hashlib
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from r2e_assets.core import cache
 from r2e_assets.core.errors import Damaged, UserError
-from r2e_assets.core.files import write_atomic
 from r2e_assets.core.home import Home
 from r2e_assets.core.records import Record, Source
 from r2e_assets.core.stage_records import STAGES, Dropped, Label
@@ -22,6 +22,8 @@ from r2e_assets.warehouse import parquet
 from r2e_assets.warehouse.store import Rows
 from r2e_assets.warehouse.tables import STAGE_ITEMS
 
+_RECORDS_IN_A_PART = 100
+
 
 class Outcome(NamedTuple):
     """What one stage made of one item."""
@@ -29,6 +31,7 @@ class Outcome(NamedTuple):
     label: Label
     result: Record  # the record for the next stage, or Dropped
     columns: dict[str, Any] | None = None  # more for its row in the funnel
+    sample: str = ""  # the stage's summary shows the first
 
 
 class Summary(Record):
@@ -83,11 +86,17 @@ class Results:
         return _Stored.from_file(self.folder / f"{stage}.json", self._remedy(stage)).summary
 
     def records[RecordT: Record](self, stage: str, shape: type[RecordT]) -> list[RecordT]:
+        return [record for part in self.in_parts(stage, shape) for record in part]
+
+    def in_parts[RecordT: Record](self, stage: str, shape: type[RecordT]) -> Iterator[list[RecordT]]:
+        """Yields a stage's records, so few at a time that memory does not grow with their number."""
         path = self.records_file(stage)
         if stage not in self._completed() or not path.exists():
             raise self.missing(stage)
         try:
-            return [shape.model_validate_json(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+            with gzip.open(path) as lines:
+                for part in itertools.batched(lines, _RECORDS_IN_A_PART, strict=False):
+                    yield list(map(shape.model_validate_json, part))
         except cache.UNREADABLE:
             raise Damaged(path, self._remedy(stage)) from None
 
@@ -100,20 +109,18 @@ class Results:
         self._complete(stage)
         self._is_funnel_behind = True
 
-    def write(self, stage: str, outcomes: Sequence[Outcome], inputs: str = "", **more: Any) -> Summary:
+    def write(self, stage: str, outcomes: Iterable[Outcome], inputs: str = "", **more: Any) -> Summary:
         """Stores a stage's outcomes. `more` holds further fields of its summary."""
-        kept = [outcome.result for outcome in outcomes if not isinstance(outcome.result, Dropped)]
-        records = "".join(f"{record.model_dump_json()}\n" for record in kept).encode()
-        rows = self._rows.lines(self._row(stage, outcome) for outcome in outcomes)
-        version = hashlib.sha256(records).hexdigest()[:16]
-        summary = _summary_of(outcomes, version).replace(**more)
-        fingerprint, earlier = version + hashlib.sha256(rows).hexdigest()[:16], self._stored(stage)
-        is_new = not earlier or earlier.fingerprint != fingerprint
-        if is_new:
-            (self.folder / f"{stage}.json").unlink(missing_ok=True)
-            self._complete(stage, is_done=False)
-            write_atomic(self.records_file(stage), gzip.compress(records, compresslevel=1), durable=False)
-            parquet.write_lines(self._home, STAGE_ITEMS, rows, self.rows_file(stage))
+        with self._home.scratch() as scratch:
+            summary, rows = self._take_in(stage, outcomes, scratch / "records")
+            summary = summary.replace(**more)
+            fingerprint, earlier = summary.version + hashlib.sha256(rows).hexdigest()[:16], self._stored(stage)
+            is_new = not earlier or earlier.fingerprint != fingerprint
+            if is_new:
+                (self.folder / f"{stage}.json").unlink(missing_ok=True)
+                self._complete(stage, is_done=False)
+                (scratch / "records").replace(self.records_file(stage))
+                parquet.write_lines(self._home, STAGE_ITEMS, rows, self.rows_file(stage))
         # An error is tried again, so a stage that had one is never taken over.
         self.store_summary(stage, summary, "" if summary.errors else inputs, fingerprint)
         self.reuse(stage)
@@ -148,6 +155,22 @@ class Results:
     def missing(self, stage: str) -> UserError:
         return UserError(f"materialize {stage} for {self._title} first")
 
+    def _take_in(self, stage: str, outcomes: Iterable[Outcome], records: Path) -> tuple[Summary, bytes]:
+        """Writes the kept records to a file, one at a time. Returns their summary, and all rows for the funnel."""
+        version, kept, sample = hashlib.sha256(), 0, ""
+        dropped: dict[str, Dropped] = {}
+        rows = []
+        with gzip.open(records, "wb", compresslevel=1) as file:
+            for outcome in outcomes:
+                rows.append(self._row(stage, outcome))
+                if isinstance(outcome.result, Dropped):
+                    dropped[outcome.label.key] = outcome.result
+                else:
+                    file.write(line := f"{outcome.result.model_dump_json()}\n".encode())
+                    version.update(line)
+                    kept, sample = kept + 1, sample or outcome.sample
+        return _summary_of(kept, dropped, version.hexdigest()[:16]).replace(sample=sample), self._rows.lines(rows)
+
     def _remedy(self, stage: str) -> str:
         return f"materialize {stage} again, or run `r2e generate`"
 
@@ -168,7 +191,7 @@ class Results:
         return tuple(path.stat().st_size for path in (self.records_file(stage), self.rows_file(stage)) if path.exists())
 
     def _row(self, stage: str, outcome: Outcome) -> dict[str, Any]:
-        label, result, columns = outcome
+        label, result, columns, _ = outcome
         row = {
             "stage": stage,
             "position": STAGES.index(stage) + 1,
@@ -184,11 +207,10 @@ class Results:
         return row | columns if columns else row
 
 
-def _summary_of(outcomes: Sequence[Outcome], version: str) -> Summary:
-    dropped = {label.key: result for label, result, _ in outcomes if isinstance(result, Dropped)}
+def _summary_of(kept: int, dropped: dict[str, Dropped], version: str) -> Summary:
     skips = {key: each for key, each in dropped.items() if each.status == "skipped"}
     return Summary(
-        kept=len(outcomes) - len(dropped),
+        kept=kept,
         skipped=_counted(each.reason for each in skips.values()),
         errors=_counted(each.detail for each in dropped.values() if each.status == "error"),
         dropped={key: each.reason for key, each in skips.items() if each.is_conclusive},

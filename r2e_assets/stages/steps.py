@@ -6,7 +6,7 @@ import multiprocessing
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from functools import cache as memoize
@@ -92,39 +92,82 @@ class Step[Out]:
         self._entry_type: Any = GenericAlias(tuple, (result_type | None, Dropped | None)) if result_type else None
         self._jobs = job_count(partition.context.plan.settings.jobs)
         self._is_shared = bool(result_type) and partition.context.plan.settings.workers > 1
+        self._done = 0
 
     def each[In: Record](
         self, items: Sequence[In], work: Callable[[In], Out], is_usable: Callable[[Out], bool] = lambda result: True
     ) -> list[Out | Dropped]:
         """Returns each item's result, in order. A cached result that is not usable is worked out again."""
-        return self.in_batches(items, lambda todo: lambda batch: map(work, batch), singly, is_usable)
+        return [result for _, result in self.streamed([items], len(items), work, is_usable)]
 
-    def in_batches[In: Record](
+    def streamed[In: Record](
+        self,
+        parts: Iterable[Sequence[In]],
+        total: int,
+        work: Callable[[In], Out],
+        is_usable: Callable[[Out], bool] = lambda result: True,
+    ) -> Iterator[tuple[In, Out | Dropped]]:
+        """Is `each` for items that are too large to hold at once. It yields them with their results."""
+        for part in parts:
+            found = dict(self._results(part, lambda todo: lambda batch: map(work, batch), singly, is_usable, total))
+            yield from ((item, found[id(item)]) for item in part)
+
+    def in_batches[In: Record, Brief](
         self,
         items: Sequence[In],
         prepare: Callable[[Sequence[In]], BatchWork[In, Out]],
         batches: Callable[[Sequence[In]], Iterable[Sequence[In]]],
-        is_usable: Callable[[Out], bool] = lambda result: True,
-    ) -> list[Out | Dropped]:
-        """`prepare` is called once with the items that are not cached, and returns the function that does a batch."""
-        results = {id(item): found for item in items if (found := self._cached(item, is_usable)) is not None}
-        report = partial(self._partition.listener.progress, self._name)
-        report(len(results), len(items))
-        if todo := [item for item in items if id(item) not in results]:
-            self._partition.ensure_mirror()
-            with worker_slots(self._jobs):
-                work = attempt(prepare, todo)
-            pool, do = ThreadPoolExecutor(self._jobs), partial(self._do_unclaimed, work, is_usable)
-            try:
-                while todo:
-                    for future in as_completed([pool.submit(do, batch) for batch in batches(todo)]):
-                        results |= future.result()
-                        report(len(results), len(items))
-                    if todo := [item for item in todo if id(item) not in results]:
-                        time.sleep(_WAIT_SEC)  # another run has claimed them
-            finally:
-                pool.shutdown(cancel_futures=True)
-        return [results[id(item)] for item in items]
+        brief: Callable[[Out], Brief],
+    ) -> list[Brief | Dropped]:
+        """`prepare` is called once with the items that are not cached, and returns the function that does a batch.
+
+        Only the `brief` of a result stays in memory. `result_of` has the whole.
+        """
+        results = self._results(items, prepare, batches, lambda result: True, len(items))
+        briefs = {key: result if isinstance(result, Dropped) else brief(result) for key, result in results}
+        return [briefs[id(item)] for item in items]
+
+    def result_of(self, item: Record) -> Out | Dropped:
+        found = self._cached(item, lambda result: True)
+        return _as_dropped(Fault("the cache was cleaned during the run")) if found is None else found
+
+    def _results[In: Record](
+        self,
+        items: Sequence[In],
+        prepare: Callable[[Sequence[In]], BatchWork[In, Out]],
+        batches: Callable[[Sequence[In]], Iterable[Sequence[In]]],
+        is_usable: Callable[[Out], bool],
+        total: int,
+    ) -> Iterator[tuple[int, Out | Dropped]]:
+        """Yields each result with its item's `id`, in any order."""
+        todo = {}
+        for item in items:
+            if (found := self._cached(item, is_usable)) is None:
+                todo[id(item)] = item
+            else:
+                yield id(item), found
+        self._progress(len(items) - len(todo), total)
+        if not todo:
+            return
+        self._partition.ensure_mirror()
+        with worker_slots(self._jobs):
+            work = attempt(prepare, list(todo.values()))
+        pool, do = ThreadPoolExecutor(self._jobs), partial(self._do_unclaimed, work, is_usable)
+        try:
+            while todo:
+                for future in as_completed(pool.submit(do, batch) for batch in batches(list(todo.values()))):
+                    for key, result in future.result().items():
+                        del todo[key]
+                        yield key, result
+                    self._progress(len(future.result()), total)
+                if todo:
+                    time.sleep(_WAIT_SEC)  # another run has claimed them
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _progress(self, more: int, total: int) -> None:
+        self._done += more
+        self._partition.listener.progress(self._name, self._done, total)
 
     def _do_unclaimed[In: Record](
         self, work: BatchWork[In, Out] | Exception, is_usable: Callable[[Out], bool], batch: Sequence[In]
