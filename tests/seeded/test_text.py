@@ -40,6 +40,11 @@ def test_a_test_takes_its_comment_its_class_and_its_imports_with_it():
     assert "== 100\n\n\ndef test_label" in left
 
 
+def test_an_import_stays_that_a_visible_test_uses_after_a_floor_division():
+    text = b"import math\n\n\ndef test_a():\n    assert math.pi\n\n\ndef test_b():\n    assert 7 // math.pi\n"
+    assert spliced(text, cuts_of_tests(text, SYNTAX.tests_in(text)[:1])).startswith(b"import math\n")
+
+
 @pytest.mark.parametrize("path", ["verifier/watch.py", "verifier/patch.py", "r2e_assets/core/files.py"])
 def test_a_bug_compiles_keeps_the_comments_and_leaves_no_mark(path):
     text, marks = (ROOT / path).read_bytes(), rb"#.*|\bpass\b|if (?:True|False)\b|\n\n\n\n|[ \t]\n"

@@ -48,7 +48,8 @@ def unused_imports(root: Node, edits: Collection[Splice]) -> Iterator[Range]:
     source = bytes(root.start_byte) + (root.text or b"")
     without_imports = [*edits, *(Splice(start=each.start_byte, end=each.end_byte, text="") for each in imports)]
     rest, gone = spliced(source, without_imports), b"\n".join(source[each.start : each.end] for each in edits)
-    rest = re.sub(rb'(?m)(?<![:"])//.*', b"", rest)
+    if root.type == "source_file":  # Go refuses an import that only a comment names
+        rest = re.sub(rb'(?m)(?<![:"])//.*', b"", rest)
     for statement in imports:
         pattern = rb"(?<![\w.])%s\." if statement.type == "import_declaration" else rb"\b%s\b"
         unused = []
