@@ -26,7 +26,9 @@ _tried: set[str] = set()
 
 def load(folder: str, with_dependencies: bool) -> None:
     """Imports pytest, and the modules from outside the project that earlier runs imported."""
-    import_module("pytest")
+    if "pytest" not in sys.modules:
+        import_module("pytest")
+        _register_own_plugins()
     used = [line.split(" ", 1) for line in _read(f"{folder}/shared/modules").decode().splitlines()]
     new = [(name, path) for name, path in used if name not in _tried and not name.startswith(_NEVER_KEPT)]
     _import_all([name for name, path in new if _is_standard(path) or name.startswith(("_pytest.", "pygments"))])
@@ -55,6 +57,21 @@ def run(folder: str, script: str) -> None:
                 f"{name} {path}\n" for name, path in _module_files() if name not in known and _is_outside(path)
             )
     os._exit(code)
+
+
+def _register_own_plugins() -> None:
+    """A sixth of a short run goes into that, before pytest reads any argument or file. Each fork takes the result."""
+    module: Any = sys.modules["_pytest.config"]
+    original = module.get_config
+    config = original()
+
+    def get_config(args: list[str], plugins: Any = None, **more: Any) -> Any:
+        module.get_config = original  # a test may start a pytest of its own
+        given = config.invocation_params
+        config.invocation_params = type(given)(args=tuple(args), plugins=plugins, dir=given.dir)
+        return config
+
+    module.get_config = get_config
 
 
 def _keep_compiled_code(folder: str) -> None:
