@@ -50,7 +50,7 @@ def measure(folders: list[Path], work: Path) -> None:
 def _without_decoys(folder: Path, work: Path) -> Path:
     copy, config = shutil.copytree(folder, work / folder.name), Task.read(folder).test_config
     assert config
-    (copy / "tests/config.json").write_text(config.without_twins().model_dump_json())
+    (copy / "tests/config.json").write_bytes(config.without_twins().as_json())
     return copy
 
 

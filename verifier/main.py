@@ -10,11 +10,13 @@ from verifier import VerifierFault
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
+    from typing import Sequence
+
     from verifier.test_run import Launch
 
 TESTS = "/tests"
 LOGS = "/logs/verifier"
-GUARDS = "pass_to_pass.json.gz"
+SUITE, BULK = "suite.json.gz", "config.json.gz"  # a seeded task has its long lists in these
 
 
 def main(kind: str, launch: Launch | None = None) -> None:
@@ -31,7 +33,8 @@ def main(kind: str, launch: Launch | None = None) -> None:
 
             config = json.loads(_read("config.json"))
             if config["is_seeded"]:
-                config["pass_to_pass"] += json.loads(_gunzipped(GUARDS))
+                config = {**json.loads(_gunzipped(BULK)), **config}
+                config["pass_to_pass"] += guards_among(json.loads(_gunzipped(SUITE)), config["fail_to_pass"])
             details, outcomes = grade(config, launch)
             reward = details["reward"] if kind == "graded" else float(details["resolved"])
             if kind == "graded":
@@ -46,6 +49,11 @@ def main(kind: str, launch: Launch | None = None) -> None:
     _write("reward.txt", str(reward) if kind == "binary" else f"{reward:.6f}")
     sys.stdout.flush()
     os._exit(0)  # tearing the interpreter down would take a tenth of the verifier's time
+
+
+def guards_among(suite: list[str], fail_to_pass: Sequence[str]) -> list[str]:
+    graded = set(fail_to_pass)
+    return [test for test in suite if test not in graded]
 
 
 def _read(name: str) -> bytes:

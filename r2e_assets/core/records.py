@@ -2,14 +2,16 @@
 
 import gzip
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, StringConstraints, ValidationError
+from pydantic_core import to_json
 
 from r2e_assets.core.errors import Damaged
+from verifier.main import guards_among
 
 ABSENT = "000000"  # git's mode for a path that one side of a change lacks
 
@@ -184,7 +186,7 @@ class TestConfig(Record):
     may_rewrite: tuple[str, ...] = ()  # protected files, and parts of the runner, that the tests themselves change
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
-    packed_guards: Bytes = b""  # more pass-to-pass tests, as gzipped JSON. A task has them in a file of their own
+    suite: Bytes = b""  # gzipped JSON, which siblings share. All its tests but the fail-to-pass ones are guards too
     deselect: tuple[str, ...] = ()
     only: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # for some targets, the functions that run
     # Each fail-to-pass test is replaced by copies of it. All have a mark in their names, and one is the real test.
@@ -209,16 +211,26 @@ class TestConfig(Record):
     @property
     def guards(self) -> tuple[str, ...]:
         """Returns every pass-to-pass test."""
-        return (*self.pass_to_pass, *(json.loads(gzip.decompress(self.packed_guards)) if self.packed_guards else ()))
+        return (*self.pass_to_pass, *guards_among(unpacked(self.suite) if self.suite else [], self.fail_to_pass))
 
-    def with_guards(self, tests: Iterable[str], packed: bool) -> Self:
-        """Thousands of siblings that each list a whole suite would fill the memory, so theirs are packed."""
-        if not packed:
-            return self.replace(pass_to_pass=tuple(tests), packed_guards=b"")
-        return self.replace(pass_to_pass=(), packed_guards=gzip.compress(json.dumps(list(tests)).encode(), 6))
+    def without(self, tests: Container[str]) -> Self:
+        """Returns settings in which these tests decide nothing."""
+        return self.replace(
+            fail_to_pass=tuple(test for test in self.fail_to_pass if test not in tests),
+            pass_to_pass=tuple(test for test in self.pass_to_pass if test not in tests),
+            suite=self.suite and packed([test for test in unpacked(self.suite) if test not in tests]),
+        )
 
-    def as_json(self, indent: int | None = None) -> bytes:
-        return self.model_dump_json(indent=indent, exclude={"packed_guards"}).encode()
+    def as_json(self, indent: int | None = None, exclude: Iterable[str] = ()) -> bytes:
+        return self.model_dump_json(indent=indent, exclude={"suite", *exclude}).encode()
+
+
+def packed(value: object) -> bytes:
+    return gzip.compress(to_json(value), 6)
+
+
+def unpacked(data: bytes) -> Any:
+    return json.loads(gzip.decompress(data))
 
 
 class Instruction(Record):

@@ -1,7 +1,7 @@
 """A dataset folder: verified tasks as its direct children, beside manifest.json and README.md.
 
-Each task has its own copy of every file that a person might edit. Only the packs of the base tree, which are most of
-a task's bytes and check themselves, are read-only hard links that sibling tasks share.
+Each task has its own copy of every file that a person might edit. Only the packs of the base tree and of a suite's
+ids, which are most of a task's bytes and check themselves, are read-only hard links that sibling tasks share.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ from r2e_assets.datasets.manifest import MANIFEST, OUR_README, README, Entry, Lo
 from r2e_assets.git.packs import is_pack
 from r2e_assets.tasks.identity import has_hash, is_intact
 from r2e_assets.tasks.read import Task
+from verifier.main import SUITE
 
 # These hold tasks one level down, where Harbor does not look.
 _STAGING, SET_ASIDE, WITHDRAWN = ".r2e-staging", ".r2e-altered", ".r2e-withdrawn"
@@ -61,7 +62,8 @@ class Dataset:
         files, staged, target = read_files(source), self.folder / _STAGING / entry.id, self.folder / entry.id
         if not has_hash(files, entry.content_hash):
             raise UserError(f"{source} was altered after it was verified")
-        packs = {name: files.pop(name) for name in list(files) if is_pack(name.removeprefix("environment/"))}
+        shared = [name for name in files if is_pack(name.removeprefix("environment/")) or name == f"tests/{SUITE}"]
+        packs = {name: files.pop(name) for name in shared}
         write_files(staged, files)
         checksums = {name: hashlib.sha256(content).digest() for name, content in packs.items()}
         for name, content in packs.items():

@@ -130,6 +130,4 @@ def edited_in(diff: str, tests: Iterable[str], ids: TestIds) -> set[str]:
 def without_flaky(config: TestConfig, flaky: Iterable[str]) -> tuple[TestConfig, list[str]]:
     """Takes the repository's flaky tests out of both graded sets. Returns the new settings, and what was taken out."""
     left_out = cases_of(flaky, (*config.fail_to_pass, *config.guards), ids_of(config.runner))
-    gone = set(left_out)
-    config = config.with_guards((test for test in config.guards if test not in gone), bool(config.packed_guards))
-    return config.replace(fail_to_pass=tuple(test for test in config.fail_to_pass if test not in gone)), left_out
+    return config.without(set(left_out)) if left_out else config, left_out

@@ -3,8 +3,9 @@
 import heapq
 import itertools
 import random
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from r2e_assets.core.files import digest
 from r2e_assets.core.stage_records import SourceItem
@@ -18,7 +19,7 @@ STRATEGIES = (OPERATORS, UNDO_FIX, COMBINE)
 _OPERATOR_BUGS_FOR_AN_UNDO = 8
 _PART_COUNTS = (2, 2, 2, 2, 2, 3, 3, 3, 4, 5)
 _LEAST_POOL, _SPARES = 5, 3  # most of a pool's bugs are not proved, so it has so many for each that is wanted
-_USUAL_REACH = 40  # a line that this many tests run comes up half as often as one that a single test runs
+_USUAL_REACH = 20  # cases
 
 
 class BugItem(SourceItem):
@@ -70,20 +71,34 @@ def _mixed(made: Iterator[Bug], undone: Iterator[Bug]) -> Iterator[Bug]:
 
 
 def _spread(suite: Suite, routines: Sequence[Routine], seed: int, most_sec: float) -> Iterator[Bug]:
-    """Takes the functions in turns. One comes up by its number of lines, and less if many tests run those."""
+    """Takes the functions in turns, by their numbers of lines. Lines that many tests run wait longer for theirs."""
+    rows = [_rows_to_change(suite, routine, most_sec) for routine in routines]
     waiting = []
     for at, routine in enumerate(routines):
-        reach = {row: bits for row in routine.own_rows if (bits := suite.reaching(routine.path, [row]))}
-        rows = [row for row, bits in reach.items() if suite.seconds(bits) <= most_sec or not suite.is_narrowed_by_name]
-        if weight := sum(1 / (1 + reach[row].bit_count() / _USUAL_REACH) for row in rows):
-            offset = random.Random(digest(seed, routine.path, routine.name)).random()
-            waiting.append((offset / weight, at, weight, rows))
+        offset = random.Random(digest(seed, routine.path, routine.name)).random()
+        for crowd, count in Counter(_crowd(suite, routine.path, [row]) for row in rows[at]).items():
+            waiting.append(((crowd - 1 + offset) * crowd / count, at, crowd, crowd * crowd / count))
     heapq.heapify(waiting)
-    begun: dict[int, Iterator[Bug]] = {}
+
+    @cache
+    def by_crowd(at: int) -> defaultdict[int, deque[Bug]]:
+        found: defaultdict[int, deque[Bug]] = defaultdict(deque)
+        for bug in bugs_in(routines[at], rows[at], seed):
+            found[_crowd(suite, routines[at].path, bug.rows[routines[at].path])].append(bug)
+        return found
+
     while waiting:
-        turn, at, weight, rows = heapq.heappop(waiting)
-        if at not in begun:
-            begun[at] = iter(bugs_in(routines[at], rows, seed))
-        if bug := next(begun[at], None):
-            yield bug
-            heapq.heappush(waiting, (turn + 1 / weight, at, weight, rows))
+        turn, at, crowd, step = heapq.heappop(waiting)
+        if bugs := by_crowd(at)[crowd]:
+            yield bugs.popleft()
+            heapq.heappush(waiting, (turn + step, at, crowd, step))
+
+
+def _rows_to_change(suite: Suite, routine: Routine, most_sec: float) -> list[int]:
+    reach = {row: bits for row in routine.own_rows if (bits := suite.reaching(routine.path, [row]))}
+    return [row for row, bits in reach.items() if suite.seconds(bits) <= most_sec or not suite.is_narrowed_by_name]
+
+
+def _crowd(suite: Suite, path: str, rows: Iterable[int] | None) -> int:
+    """Grows by one each time that the number of cases which run the lines doubles."""
+    return (1 + suite.cases(suite.reaching(path, rows)) // _USUAL_REACH).bit_length()

@@ -1,5 +1,6 @@
 """Old fixes as bugs: each is undone on today's code, if its lines still stand as it left them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from r2e_assets.core.records import Splice
@@ -16,7 +17,7 @@ _MOST_FILES, _MOST_LINES = 3, 80
 
 
 def undone_fixes(tree: Tree, source: Mapping[str, bytes], routines: Sequence[Routine]) -> Iterator[Bug]:
-    """Takes the small changes that came with a test, newest first."""
+    """Takes the small changes that came with a test, newest first. One that adds a public function is no fix."""
     mirror, layout = tree.mirror, layout_of(tree)
     commits = [each for each in mirror.log("--no-merges", f"-{_MOST_COMMITS}", tree.commit) if each.parent]
     for commit, files in zip(commits, mirror.changed_files([(each.parent, each.id) for each in commits]), strict=True):
@@ -25,6 +26,8 @@ def undone_fixes(tree: Tree, source: Mapping[str, bytes], routines: Sequence[Rou
         if tests and 0 < len(code) <= _MOST_FILES and all(path in source for path in code):
             patch = Patch(mirror.diff(commit.parent, commit.id, code))
             if len(patch.changed) <= _MOST_LINES and (edits := _reversed(patch, source)):
+                if any(_is_taken_out(routine, edits) for routine in routines):
+                    continue
                 yield _bug(commit.id, edits, routines)
 
 
@@ -64,6 +67,12 @@ def _bug(commit: str, edits: dict[str, tuple[Splice, ...]], routines: Sequence[R
         rows[path] = tuple(row for (each,) in found for row in nodes.rows(each.node)) if all(found) else None
     functions = tuple(sorted({f"{each.path}:{each.name}" for each in holders})) or tuple(f"{path}:" for path in edits)
     return Bug(key=commit[:12], strategy=UNDO_FIX, functions=functions, edits=edits, rows=rows, origin=commit)
+
+
+def _is_taken_out(routine: Routine, edits: Mapping[str, Sequence[Splice]]) -> bool:
+    name, (start, end) = routine.names[-1], routine.node.byte_range
+    around = [edit for edit in edits.get(routine.path, ()) if edit.start <= start and end <= edit.end]
+    return any(name not in edit.text for edit in around) and not re.fullmatch(routine.syntax.private_names, name)
 
 
 def _holds(routine: Routine, edit: Splice) -> bool:

@@ -77,7 +77,7 @@ def _test_facts(item: SourceItem, proof: Proof) -> dict[str, Any]:
         "base_commit": item.base,
         "commit_sha": item.head,
         "fail_to_pass": proof.tests.fail_to_pass,
-        **({} if proof.tests.packed_guards else {"pass_to_pass": proof.tests.pass_to_pass}),
+        **({} if proof.tests.suite else {"pass_to_pass": proof.tests.pass_to_pass}),
         "unstable_tests": proof.unstable,
         "decoys": len(proof.tests.decoys),
         **({"survivors": [each.model_dump() for each in proof.strength.survivors]} if proof.strength else {}),

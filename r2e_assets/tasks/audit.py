@@ -116,25 +116,29 @@ class Attempts:
 
     def with_cheats(self, do_tests_load: bool) -> Iterator[Finding]:
         """A task whose tests do not load without the fix shows less, so it stands only for others of its kind."""
-        config, sandbox, subject = self._config, self._image.sandbox, self._subject
+        config, sandbox = self._config, self._image.sandbox
         verifier = harbor_digest({name: data for name, data in self._tests.items() if name.startswith("verifier/")})
         kind = (verifier, config.command, bool(config.targets), bool(config.decoys), do_tests_load)
-        own = (self._environment.key, harbor_digest(self._tests))
-        for cheat in self._language.cheats if subject.stubs else ():
-            if cheat.depends_on_task and config.is_seeded and not (cheat.answers_calls and self._is_called_by_a_test):
-                # Each of such a task's fail-to-pass tests has decoys, so it differs from its siblings only by file.
-                inputs = digest(self._environment.base_key, kind, list(subject.stubs), cheat.write(_SAMPLE))
-            elif cheat.depends_on_task:
-                inputs = digest(*own, cheat.write(subject))
-            else:
-                inputs = digest(self._environment.dependencies_key, kind, cheat.write(_SAMPLE))
-            path = sandbox.home.cached("environments", f"audit-{digest(sandbox.name, cheat.name, inputs)}")
-            if check := cache.load(path, Check):
-                yield Finding(check)
+        for cheat in self._language.cheats if self._subject.stubs else ():
+            keys = [digest(sandbox.name, cheat.name, kind, each) for each in self._what_decides(cheat)]
+            paths = [sandbox.home.cached("environments", f"audit-{key}") for key in keys]
+            if len(known := [check for path in paths if (check := cache.load(path, Check))]) == len(paths):
+                yield Finding(known[0])
                 continue
             yield (finding := self.with_cheat(cheat))
-            if finding.check.passed:
+            for path in paths if finding.check.passed else ():
                 cache.store(path, finding.check)
+
+    def _what_decides(self, cheat: Cheat) -> list[object]:
+        """A cheat is not tried again once it has earned nothing with each of these."""
+        environment, version = self._environment, cheat.write(_SAMPLE)
+        if not cheat.depends_on_task:
+            return [(environment.dependencies_key, version)]
+        if not self._config.is_seeded:
+            return [(environment.key, harbor_digest(self._tests), cheat.write(self._subject))]
+        # Each of a seeded task's fail-to-pass tests has decoys, so it differs from its siblings only in these.
+        parts = (self._calls if cheat.answers_calls else []) or list(self._subject.stubs)
+        return [(environment.base_key, version, each) for each in parts]
 
     def with_cheat(self, cheat: Cheat) -> Finding:
         """One that depends on the task works inside the test process, where the warm runner is like test.sh."""
@@ -185,11 +189,12 @@ class Attempts:
         return Subject(stubs, gold, self._hidden_tests, self._config.fail_to_pass + self._config.guards)
 
     @cached_property
-    def _is_called_by_a_test(self) -> bool:
-        """Tells whether a seeded task's fail-to-pass tests name one of the functions that the fault is in."""
+    def _calls(self) -> list[str]:
+        """Pairs each function that a seeded fault is in with the twins of each fail-to-pass test that names it."""
         functions = self._task.meta[self._task.meta["pipeline"]]["functions"]
-        text = "\n".join(splice.text for splices in self._config.twins.values() for splice in splices)
-        return not set(re.findall(r"\w+", text)).isdisjoint(re.split(r"[:.]", each)[-1] for each in functions)
+        tests = [splice.text for splices in self._config.twins.values() for splice in splices]
+        names = {each: re.escape(re.split(r"[:.]", each)[-1]) for each in functions}
+        return [each + test for each in functions for test in tests if re.search(rf"\b{names[each]}\b", test)]
 
     @cached_property
     def _hidden_tests(self) -> dict[str, str]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from r2e_assets.core.errors import UserError
+from r2e_assets.core.cache import UNREADABLE
+from r2e_assets.core.errors import Damaged, UserError
 from r2e_assets.core.nested import table_at
-from r2e_assets.core.records import TestConfig
-from verifier.main import GUARDS
+from r2e_assets.core.records import TestConfig, unpacked
+from verifier.main import BULK, SUITE
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,15 @@ class Task:
     @property
     def test_config(self) -> TestConfig | None:
         """Returns its tests/config.json. A task that is graded by its diff has none."""
-        path, guards = self.folder / "tests/config.json", self.folder / "tests" / GUARDS
-        config = TestConfig.from_file(path, "`r2e validate` says how") if path.exists() else None
-        return config.replace(packed_guards=guards.read_bytes()) if config and guards.exists() else config
+        tests, remedy = self.folder / "tests", "`r2e validate` says how"
+        config = TestConfig.from_file(path, remedy) if (path := tests / "config.json").exists() else None
+        if not config or not config.is_seeded:
+            return config
+        try:
+            fields = {**unpacked((tests / BULK).read_bytes()), **config.model_dump(exclude_unset=True)}
+            return TestConfig(**fields, suite=(tests / SUITE).read_bytes())
+        except (FileNotFoundError, *UNREADABLE):
+            raise Damaged(tests, remedy) from None
 
     @property
     def is_ours(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from r2e_assets.core.records import Network, RewardKind, TestConfig
+from r2e_assets.core.records import Network, RewardKind, TestConfig, packed
 from r2e_assets.core.templating import render
 from r2e_assets.git.command import DIFF_FLAGS
 from r2e_assets.sandbox.base import BUILD_TIMEOUT_SEC
@@ -16,7 +16,7 @@ from r2e_assets.sandbox.caps import DISK_MB, MEMORY_MB
 from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.server import INIT_NAME
 from r2e_assets.tasks.identity import content_hash, harbor_digest, with_hash
-from verifier.main import GUARDS
+from verifier.main import BULK, SUITE
 from verifier.patch import MAX_PATCH_BYTES
 
 AGENT_TIMEOUT_SEC = 1800
@@ -35,6 +35,7 @@ MODEL_HOSTS = [
     "openrouter.ai",
 ]
 _LARGE_FILE_BYTES = 1 << 20
+_BULKY = {"twins", "twin_marks", "real_ids", "decoys", "deselect", "put_back", "inline"}
 _DIFF_MODULES = ("patch.py", "similarity.py", "diff_reward.py", "code_change.py", "judge.py")
 _SHARED_MODULES = ("__init__.py", "main.py", "paths.py")
 
@@ -75,9 +76,9 @@ def tests_files(kind: RewardKind, config: TestConfig | None, hidden: Mapping[str
     script = render(__package__, "test.sh", kind=kind, diff_flags=" ".join(DIFF_FLAGS), max_patch_bytes=MAX_PATCH_BYTES)
     files = {"test.sh": script.encode(), **_verifier(_runners(config), bool(config and config.probe))}
     if config:
-        files["config.json"] = config.as_json(indent=None if config.is_seeded else 1)
-    if config and config.packed_guards:
-        files[GUARDS] = config.packed_guards
+        files["config.json"] = config.as_json(1, exclude=_BULKY if config.is_seeded else ())
+    if config and config.is_seeded:
+        files |= {SUITE: config.suite, BULK: packed(config.model_dump(include=_BULKY))}
     # The suffix keeps a hidden .gitignore or conftest.py from acting on the dataset that holds it.
     return {**files, **{f"hidden/{path}.txt": content for path, content in hidden.items()}}
 

@@ -87,10 +87,8 @@ class Grader:
     def _guarded(self, fault: Fault, config: TestConfig, hidden: Sequence[Test]) -> TestConfig:
         suite, options = self.suite, self.options
         targets = () if suite.fits_the_budget else tuple(sorted(self._guard_files(fault, hidden)))
-        guards = (test for test in suite.tests if not targets or set(targets).issuperset(test.targets))
-        graded = set(config.fail_to_pass)
-        ids = [each for test in guards for each in test.ids if each not in graded]
-        return config.with_guards(ids, packed=True).replace(
+        return config.replace(
+            suite=suite.packed_ids(targets),
             is_seeded=True,
             first=config.only if suite.is_narrowed_by_name else {},
             targets=targets,

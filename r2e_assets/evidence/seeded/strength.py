@@ -17,6 +17,8 @@ from r2e_assets.languages import nodes
 from r2e_assets.languages.syntax import field_of, text_of
 from verifier.test_reward import PASSED
 
+_CASES_WORTH_A_RUN = 40  # with more, the tests that fail without a fix run first and by themselves
+
 
 @dataclass
 class Strengths:
@@ -55,7 +57,13 @@ class Strengths:
         if (key := digest(edits, graded.config.targets)) not in self._passes:
             reaching = suite.among(union(suite.reaching(path, own) for path, own in rows.items()))
             tests = [test for test in reaching if not targets or targets.issuperset(test.targets)]
-            self._passes[key] = _all_pass(fault.with_other(edits), tests)
+            likeliest = set(suite.owners(graded.config.fail_to_pass)) if suite.is_narrowed_by_name else set()
+            first = [test for test in tests if test in likeliest]
+            rest = [test for test in tests if test not in likeliest]
+            wrong = fault.with_other(edits)
+            if suite.cases(suite.bits_of(rest)) <= _CASES_WORTH_A_RUN:
+                first, rest = tests, []
+            self._passes[key] = _all_pass(wrong, first) and _all_pass(wrong, rest)
         return self._passes[key]
 
 

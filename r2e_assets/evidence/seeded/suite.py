@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
-from r2e_assets.core.records import TestConfig
+from r2e_assets.core.records import TestConfig, packed
 from r2e_assets.core.stage_records import SourceItem
 from r2e_assets.evidence.change_files import declaring
 from r2e_assets.evidence.layout import layout_of
@@ -58,6 +58,7 @@ class Suite:
     _lines: defaultdict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
     _whole_files: defaultdict[str, int] = field(default_factory=lambda: defaultdict(int))
     _seconds: dict[int, float] = field(default_factory=dict)
+    _cases: dict[int, int] = field(default_factory=dict)
     _unmapped: int = 0  # the tests of a runner that reports no coverage
 
     def add(self, targets: tuple[str, ...], run: TestRun, steady: Iterable[str]) -> None:
@@ -100,8 +101,19 @@ class Suite:
             self._seconds[bits] = sum(test.seconds for test in self.among(bits))
         return self._seconds[bits]
 
+    def cases(self, bits: int) -> int:
+        if bits not in self._cases:
+            self._cases[bits] = sum(len(test.ids) for test in self.among(bits))
+        return self._cases[bits]
+
     def bits_of(self, tests: Iterable[Test]) -> int:
         return sum(1 << self._positions[test] for test in set(tests))
+
+    def packed_ids(self, targets: tuple[str, ...]) -> bytes:
+        """Returns the ids of the tests in these files, or with none of all."""
+        if not targets:
+            return self._all_ids
+        return packed([each for test in self.tests if set(targets).issuperset(test.targets) for each in test.ids])
 
     def owners(self, ids: Iterable[str]) -> list[Test]:
         return list(dict.fromkeys(self._by_id[each] for each in ids if each in self._by_id))
@@ -125,6 +137,10 @@ class Suite:
         """Returns the tests that are inside source files, by file."""
         is_test = layout_of(self.tree).is_test
         return {path: file.text.decode() for path, file in self.files.items() if not is_test(path)}
+
+    @cached_property
+    def _all_ids(self) -> bytes:
+        return packed([each for test in self.tests for each in test.ids])
 
     @cached_property
     def _positions(self) -> dict[Test, int]:

@@ -3,6 +3,7 @@
 import ast
 import textwrap
 from collections.abc import Iterator
+from functools import lru_cache
 
 from r2e_assets.core.templating import render
 from r2e_assets.languages.cheats import Cheat, Subject
@@ -29,8 +30,13 @@ def _in_the_source(name: str, depends_on_task: bool = False, is_an_answer: bool 
 
 
 def _changed_functions(old: str, new: str) -> list[str]:
-    before, after = (dict(_functions(module.body, "")) if (module := parse(text)) else {} for text in (old, new))
+    before, after = _functions_in(old), _functions_in(new)
     return sorted(name for name, code in after.items() if before.get(name) != code and not name.endswith("__"))
+
+
+@lru_cache(maxsize=8)  # each cheat asks, and so does each sibling
+def _functions_in(text: str) -> dict[str, str]:
+    return dict(_functions(module.body, "")) if (module := parse(text)) else {}
 
 
 def _functions(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, str]]:
