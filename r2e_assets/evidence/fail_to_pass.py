@@ -1,7 +1,9 @@
 """Makes the runs that find a real change's graded tests. The first are one before the fix, and two after it."""
 
+import math
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -24,6 +26,7 @@ from verifier.runners import EXIT_CODE
 from verifier.test_reward import FAILURES, PASSED
 
 _NO_EVIDENCE = "no_fail_to_pass"
+_TIME_MARGIN, _LEAST_SEC = 3, 2
 
 
 @dataclass
@@ -48,12 +51,13 @@ class Search:
         self._check_something_is_fixed(before, after)
         self._leave_out_unstable(after)
         self._check_nothing_is_broken(before, after)
-        self._choose_graded(before, after)
-        if not language_of(self.config.runner).test_syntax:
-            return after  # nothing is known of the tests but their outcomes
-        self._show_what_is_graded(before, after)
-        graded = self.runs.declared(self.config, self.config.fail_to_pass)
-        self.config = with_decoys(self.runs, self.config, before, after, graded)
+        with self._impatient_if_slow(before, after):
+            self._choose_graded(before, after)
+            if not language_of(self.config.runner).test_syntax:
+                return after  # nothing is known of the tests but their outcomes
+            self._show_what_is_graded(before, after)
+            graded = self.runs.declared(self.config, self.config.fail_to_pass)
+            self.config = with_decoys(self.runs, self.config, before, after, graded)
         if not (guard_budget_sec and self.config.targets and self._has_other_tests()):
             return after
         self.config, unstable, widest = Guard(self.runs, self.config, after, guard_budget_sec, lines).widened()
@@ -65,6 +69,15 @@ class Search:
     @property
     def _ids(self) -> TestIds:
         return ids_of(self.config.runner)
+
+    @contextmanager
+    def _impatient_if_slow(self, before: TestRun, after: TestRun) -> Iterator[None]:
+        """Where the fault is a hang, every variant and twin of its test would hang for the whole time-out."""
+        usual, enough = self.config.test_timeout_sec, max(math.ceil(_TIME_MARGIN * after.seconds), _LEAST_SEC)
+        if before.seconds > enough and self._ids.can_leave_out:
+            self.config = self.config.replace(test_timeout_sec=min(usual, enough))
+        yield
+        self.config = self.config.replace(test_timeout_sec=usual)
 
     def _has_other_tests(self) -> bool:
         """Tells whether the whole suite is more than the targets."""
