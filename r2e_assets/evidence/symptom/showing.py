@@ -1,7 +1,6 @@
 """Shows each part of a fix that the tests grade, and finds the tests that need a part which nothing states."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -67,9 +66,12 @@ class _Parts:
         return not self._needed or any(self._needed.get(each, set()) - self._shown for each in test.ids)
 
     def untold(self, story: str) -> set[str]:
-        """A part is stated if a reproduction runs it, or a test does whose name is mostly in the story's words."""
-        ids, words = ids_of(self.config.runner), _stems([story])
-        named = [test for test in self._needed if _is_mostly_in(_stems(ids.names(test)[-1:]), words)]
+        """A part is stated if a reproduction runs it, or a test does whose name has a word of the story.
+
+        One word is enough, since to leave a stated part ungraded would pay a fix that is not whole.
+        """
+        ids, words = ids_of(self.config.runner), _stems(story)
+        named = [test for test in self._needed if words & _stems("".join(ids.names(test)[-1:]))]
         stated = self._shown.union(*(self._needed[test] for test in named))
         untold = {test for test, places in self._needed.items() if places - stated}
         return untold if stated and len(untold) < len(self._needed) else set()
@@ -94,10 +96,6 @@ class _Parts:
         return {path: tuple(sorted(row + 1 for row in rows)) for path, rows in found.items() if rows}
 
 
-def _stems(texts: Sequence[str]) -> set[str]:
-    words = (word.lower() for text in texts for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])", text))
+def _stems(text: str) -> set[str]:
+    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])", text))
     return {word[:_STEM_CHARS] for word in words if len(word) > 2 and not _FILLER.fullmatch(word)}
-
-
-def _is_mostly_in(words: set[str], others: set[str]) -> bool:
-    return 2 * len(words & others) > len(words)
