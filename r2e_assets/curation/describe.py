@@ -50,7 +50,8 @@ def describe_graded(context: Context[Any], item: HistoryItem, proof: TestedProof
     graded = _graded_code(files, proof, hidden, new_tests)
     names = test_names(language.test_ids, proof.tests.fail_to_pass, new_tests)
     called = set(re.findall(r"\w+(?=[(=:])|(?<=\.)\w+", "\n".join([*hidden.values(), graded.text])))
-    method = Method(files.edited, graded.text or new_tests, judges_wording=True, public=called)
+    is_shown = any(each.code for each in proof.symptoms)
+    method = Method(files.edited, graded.text or new_tests, judges_wording=True, public=called, is_shown=is_shown)
     prose = describe(context, item, patch, code, names, method)
     before, after = (
         {path: _definitions(language.name, path, text) for path, text in tree.texts(code).items()}

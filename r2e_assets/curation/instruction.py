@@ -16,6 +16,8 @@ UNTITLED = "# Make the change that is described below"
 _MIN_CODE_CHARS = 16  # a shorter line, such as `return None`, gives nothing away
 _BY_THE_AUTHOR = ("pr_body", "commit_message", "pr_commits")  # these are written for those who read the diff
 _SQUASHED_TITLE = re.compile(r"(?m)(?:\A|(?<=\n\n))\* [^\n]*(?=\n\n|\s*\Z)")  # one step of a PR, as GitHub lists it
+# The first paragraph, with the examples and lists that follow it.
+_OPENING = re.compile(r"\s*(?:(?:```(?s:.*?)```|[^\n])+\n?|\n+(?=```|[ \t]+\S|[-*>$] |>>> ))+")
 _ENOUGH_FOR_USERS = 7  # a changelog entry of this many words takes the place of the commit messages
 _ENOUGH_WORDS = 30  # a text this long needs no help from the next best
 
@@ -50,9 +52,7 @@ def compose(
         is_told_for_users = secrets.hides_steps and len(parts.get("changelog", "").split()) >= _ENOUGH_FOR_USERS
         if source != "changelog" and (is_enough or is_told_for_users):
             continue
-        stripped = strip_leaks(
-            "", _SQUASHED_TITLE.sub("", text) if secrets.hides_steps and source == "commit_message" else text
-        )
+        stripped = strip_leaks("", secrets.of_a_commit(text) if source == "commit_message" else text)
         found.update(stripped.found)
         body = "\n\n".join(_new_paragraphs(secrets.hide(stripped.body, source in _BY_THE_AUTHOR), seen))
         if re.search(r"\w{2}", body):
@@ -104,6 +104,13 @@ class _Secrets:
             return ""
         return self._sentence(title) if self.hides_steps else without_credits(title)
 
+    def of_a_commit(self, message: str) -> str:
+        """A message opens with the problem, and goes on to the fix. Beside a reproduction, the opening is enough."""
+        message = _SQUASHED_TITLE.sub("", message) if self.hides_steps else message
+        opening = _OPENING.match(message) if self._method and self._method.is_shown else None
+        self._found.update(method=bool(opening and message[opening.end() :].strip()))
+        return opening[0] if opening else message
+
     def hide(self, text: str, is_by_the_author: bool) -> str:
         """Drops each sentence and block of code that quotes the fix, tells its method or names a hidden test."""
         is_strict = is_by_the_author and self.hides_steps
@@ -115,9 +122,15 @@ class _Secrets:
     def _up_to_the_inner_workings(self, sentences: list[str]) -> list[str]:
         """Once a paragraph has turned to how the code works inside, it stays there."""
         kept = self._each(sentences)
-        at = next((at for at, each in enumerate(kept) if self._method and self._method.is_about_the_inside(each)), None)
+        at = next((at for at, each in enumerate(kept) if self._turns_inward(each, is_first=not at)), None)
         self._found.update(method=at is not None)
         return kept[:at]
+
+    def _turns_inward(self, sentence: str, is_first: bool) -> bool:
+        method = self._method
+        return bool(
+            method and (method.is_about_the_inside(sentence) or (not is_first and method.is_an_order(sentence)))
+        )
 
     def _sentence(self, sentence: str) -> str:
         if not self._may_stay(sentence):

@@ -41,6 +41,10 @@ _TELLS_HOW = re.compile(
 _ABOUT_TESTS = re.compile(
     r"(?i)\b(?:add|updat|includ|cover|extend|new)\w* (?:\S+ ){0,3}(?:tests?|test cases?|coverage)\b"
 )
+_IMPERATIVE = re.compile(
+    r"(?!(?:After|As|At|Before|But|For|From|If|In|On|Once|Since|Until|When|Where|While|With|Without|Raise|Return) )"
+    r"(?:(?:Also|Instead|Now|So),? [a-z]+|[A-Z][a-z]+)(?<!ed|ly|ng)(?<![^s]s) (?:the|an?|each|every|all|on|`+\S+) "
+)
 _BETWEEN_CLAUSES = re.compile(
     r",? (?=by \w+ing\b|by (?:\w+ly|not|only) )|,? (?:because|since|due to|and instead|to use) "
     r"|; | [\u2013\u2014-]+ |: "
@@ -55,6 +59,7 @@ class Method:
     needed: str  # the code of the hidden tests, whose names and strings an instruction may have
     judges_wording: bool  # the task is graded by behaviour, so no step that its author took is a part of it
     public: Collection[str] = ()  # more names that tests use
+    is_shown: bool = False  # a reproduction follows the prose
 
     def without(self, sentence: str) -> str:
         """Returns the sentence, or else a clause of it that tells only the symptom, or else nothing."""
@@ -82,6 +87,10 @@ class Method:
         """Tells whether it names a function or a variable of the changed code that no hidden test file uses."""
         quoted = (word for span in _SPAN.findall(sentence) for word in re.findall(r"^\w+(?=$|\(\))", span))
         return not self._inner_names.isdisjoint([*quoted, *_LOOKS_LIKE_A_NAME.findall(sentence)])
+
+    def is_an_order(self, sentence: str) -> bool:
+        """Beside a reproduction, an imperative is not needed to tell the behaviour, and mostly tells a step."""
+        return self.is_shown and bool(_IMPERATIVE.match(sentence))
 
     def is_named_in(self, text: str) -> bool:
         return not self._private_names.isdisjoint(re.findall(r"\w+", text))

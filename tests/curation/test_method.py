@@ -93,6 +93,19 @@ def test_a_commit_s_paragraph_ends_where_it_turns_to_the_inner_workings():
     assert "That leaves" in compose("", {"linked_issue": body}, [], (), method).text
 
 
+def test_beside_a_reproduction_a_commit_gives_only_its_opening_and_no_orders():
+    example = "\n\n    parse('100')\n\n```\n100\n\n1\n```"
+    rest = "\n\nTrack seen digits while scanning."
+    method = Method([Edited("calc.py", OLD, NEW)], "", judges_wording=True, is_shown=True)
+    for body, left in [
+        (SYMPTOM + example + rest, SYMPTOM + example),
+        (f"{SYMPTOM} Match the last digit only. That is quicker.", SYMPTOM),
+        (kept := f"{SYMPTOM} With a sign it keeps them. Raise an error for 0.", kept),
+    ]:
+        assert compose("", {"commit_message": body}, [], (), method).text.strip() == left
+    assert "Track" in said(SYMPTOM + rest)
+
+
 def test_a_long_line_that_quotes_the_fix_loses_only_that_sentence():
     body = f"{SYMPTOM} It now does stripped_text = text.strip() first. Decimals are fine."
     assert said(body).endswith(f"\n\n{SYMPTOM} Decimals are fine.")
