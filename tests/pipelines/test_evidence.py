@@ -181,10 +181,10 @@ def test_the_runs_that_make_a_task_are_recorded_and_p2p_full_widens_the_guard(tm
         "after",
         "after",
         "alone",
-        "decoys",
-        "decoys_before",
         *["reproduction"] * 4,
         "special_case",
+        "decoys",
+        "decoys_before",
         "oracle",
         "nop",
     ]
