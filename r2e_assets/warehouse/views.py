@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ class Warehouse:
 
     def query(self, sql: str, parameters: object = None) -> list[dict[str, Any]]:
         try:
-            with _naming_damage(self.home):
+            with _reading(self.home):
                 result = self.connection.execute(sql, parameters)
                 names = [column[0] for column in result.description or []] if result else []
                 return [dict(zip(names, row, strict=True)) for row in result.fetchall()] if names else []
@@ -85,11 +85,13 @@ def _create_views(home: Home, connection: duckdb.DuckDBPyConnection) -> dict[str
         if not empty.exists() or not parquet.is_whole(empty):
             parquet.write_parquet(home, parquet.no_rows(table), empty)
         files = f"read_parquet({parquet.literal(parquet.glob_of(folder) + '/*.parquet')}, hive_partitioning = false)"
-        with _naming_damage(home):
+        with _reading(home):
             connection.execute(f"CREATE OR REPLACE VIEW raw.{table.name} AS SELECT * FROM {files}")
     failures: dict[str, str] = {}
     for model in load_models(home):
-        if problem := model.problem or _create_view(connection, model, failures):
+        with parquet.unchanging(home):
+            problem = model.problem or _create_view(connection, model, failures)
+        if problem:
             failures[model.name] = f"the SQL model {model.name} ({model.path}) has no view: {problem}"
             if model.has_usable_name:
                 connection.execute(f'DROP VIEW IF EXISTS "{model.name}"')
@@ -107,8 +109,10 @@ def _create_view(connection: duckdb.DuckDBPyConnection, model: SqlModel, failure
     return ""
 
 
-def _naming_damage(home: Home) -> AbstractContextManager[None]:
-    return parquet.naming_damage(home.warehouse.glob("*/*.parquet"))
+@contextmanager
+def _reading(home: Home) -> Iterator[None]:
+    with parquet.unchanging(home), parquet.naming_damage(home.warehouse.glob("*/*.parquet")):
+        yield
 
 
 def _first_lines(error: duckdb.Error) -> str:

@@ -1,11 +1,12 @@
 """Adding a row costs the same however many are stored, and a kill neither loses nor doubles one."""
 
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
-from r2e_assets.warehouse import parquet, store
+from r2e_assets.core.files import locked
+from r2e_assets.warehouse import parquet, store, views
 from r2e_assets.warehouse.ledger import flaky_tests, mark_flaky
 from r2e_assets.warehouse.store import Rows, stored_files
 from r2e_assets.warehouse.tables import TASK_REVISIONS, TRIALS
@@ -68,3 +69,11 @@ def test_no_file_is_replaced_under_a_reader(home):
             assert not list(home.warehouse.glob("flaky_marks/a*"))
         flush.result()
     assert flaky_tests(home, "a/b") == ["test_a"]
+
+
+def test_a_query_waits_while_a_file_is_being_replaced(home):
+    with views.connect(home) as warehouse, ThreadPoolExecutor(1) as pool:
+        with locked(home.root / "locks/parquet"):
+            query = pool.submit(warehouse.query, "SELECT count(*) AS n FROM raw.trials")
+            assert not wait([query], timeout=0.5).done
+        assert query.result() == [{"n": 0}]
