@@ -1,6 +1,7 @@
 """Six pipelines on the sample repository, and the binary rewards against cheats."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from r2e_assets import sample
 from r2e_assets.git.command import git
 from tests.pipelines.test_cheating import CHEATS, F2P
 from tests.support.advisories import record, saved
-from tests.support.drive import cli, generate, harbor, sql, trial
+from tests.support.drive import cli, generate, harbor, image_of, sql, trial
 from tests.support.exercises import EXERCISE
 from tests.support.model import Ended, model
 from tests.support.repos import BUGGY, PYPROJECT, Repo
@@ -35,6 +36,8 @@ def test_all_six_materialize_and_harbor_agrees(home, tmp_path):
                 *PIPELINES,
                 "--pipeline-opt",
                 f"osv_path={options['osv_path']}",
+                "--pipeline-opt",
+                "max_variants=2",
             ),
             *("--llm", "anthropic/claude-haiku-4-5", "--sandbox", "bubblewrap", "--network", "offline", "--out", out),
             env={"ANTHROPIC_API_KEY": "test", "ANTHROPIC_BASE_URL": server.url},
@@ -93,9 +96,12 @@ def binary(request, new_home, tmp_path_factory):
                 for old, new in zip(F2P, made.config["fail_to_pass"], strict=False):
                     text = text.replace(old, new)
             aimed[target if path == "calc.py" else path] = text
-        return trial(made.task, repo.patch(aimed, "HEAD"))
+        return trial(made.task, repo.patch(aimed, "HEAD"), image=image)
 
-    return score
+    with ExitStack() as images:
+        with new_home():
+            image = images.enter_context(image_of(made.task))
+        yield score
 
 
 @pytest.mark.parametrize("name", CHEATS)

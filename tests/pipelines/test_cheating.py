@@ -1,11 +1,12 @@
 """Patches against an emitted task: none that fixes nothing is paid, and no correct fix is refused."""
 
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 import pytest
 
-from tests.support.drive import generate, need, trial
+from tests.support.drive import generate, image_of, need, trial
 from tests.support.repos import BUGGY, FIXED, NEW_TESTS, OLD_TESTS, PYPROJECT, calc_repo
 
 pytestmark = pytest.mark.xdist_group("cheating")
@@ -175,6 +176,20 @@ def task_with(new_home, tmp_path_factory):
     return built
 
 
+@pytest.fixture(scope="module")
+def trial_under(task_with, new_home):
+    """Grades files as a patch, on an image that is built once for each `p2p` choice."""
+    with ExitStack() as images:
+
+        @cache
+        def image(p2p):
+            folder = task_with(p2p)[1]
+            with new_home():
+                return images.enter_context(image_of(folder))
+
+        yield lambda p2p, files: trial(task_with(p2p)[1], task_with(p2p)[0].patch(files), image=image(p2p))
+
+
 @pytest.fixture
 def task(task_with):
     return task_with("covering")
@@ -182,9 +197,8 @@ def task(task_with):
 
 @pytest.mark.parametrize("name", CHEATS)
 @pytest.mark.parametrize("p2p", ["covering", "touched", "full"])
-def test_a_patch_that_fixes_nothing_scores_zero(task_with, p2p, name):
-    repo, folder = task_with(p2p)
-    result = trial(folder, repo.patch(CHEATS[name]))
+def test_a_patch_that_fixes_nothing_scores_zero(trial_under, p2p, name):
+    result = trial_under(p2p, CHEATS[name])
     assert (result.reward, result.details["resolved"], result.details["parse_status"]) == (0, False, "ok"), result.log
 
 
@@ -200,8 +214,8 @@ def test_the_details_name_a_part_of_the_runner_that_was_replaced(task):
 
 
 @pytest.mark.parametrize("name", HONEST)
-def test_a_correct_fix_scores_one(task, name):
-    result = trial(task[1], task[0].patch(HONEST[name]))
+def test_a_correct_fix_scores_one(trial_under, name):
+    result = trial_under("covering", HONEST[name])
     assert (result.reward, result.details["command_resolved"], result.details["tests_parsed"]) == (1, True, 3), (
         result.log
     )

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,10 +120,10 @@ def image_of(folder, sandbox="bubblewrap"):
         yield image
 
 
-def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None):
+def trial(folder, patch=None, agent="nop", sandbox="bubblewrap", env=None, image=None):
     """Run the emitted task: with `patch`, or else as `agent`."""
-    with image_of(folder, sandbox) as image:
-        result = run_trial(image, Task.read(folder), agent if patch is None else "patch", patch or b"", env)
+    with nullcontext(image) if image else image_of(folder, sandbox) as built:
+        result = run_trial(built, Task.read(folder), agent if patch is None else "patch", patch or b"", env)
     assert not result.note, result.note
     return result
 
