@@ -1,6 +1,5 @@
 """Makes the runs that find a real change's graded tests. The first are one before the fix, and two after it."""
 
-import math
 import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,12 +20,12 @@ from r2e_assets.evidence.symptom.showing import show
 from r2e_assets.git.patches import added_lines, is_changelog
 from r2e_assets.languages import ids_of, is_code, language_of
 from r2e_assets.languages.test_ids import TestIds
+from r2e_assets.tasks.trial import enough_seconds
 from verifier.patch import Patch
 from verifier.runners import EXIT_CODE
 from verifier.test_reward import FAILURES, PASSED
 
 _NO_EVIDENCE = "no_fail_to_pass"
-_TIME_MARGIN, _LEAST_SEC = 3, 2
 
 
 @dataclass
@@ -73,7 +72,7 @@ class Search:
     @contextmanager
     def _impatient_if_slow(self, before: TestRun, after: TestRun) -> Iterator[None]:
         """Where the fault is a hang, every variant and twin of its test would hang for the whole time-out."""
-        usual, enough = self.config.test_timeout_sec, max(math.ceil(_TIME_MARGIN * after.seconds), _LEAST_SEC)
+        usual, enough = self.config.test_timeout_sec, enough_seconds(after.seconds)
         if before.seconds > enough and self._ids.can_leave_out:
             self.config = self.config.replace(test_timeout_sec=min(usual, enough))
         yield
@@ -110,8 +109,7 @@ class Search:
         story = "\n".join([item.title, item.body, *item.texts.values(), *changelog])
         self.symptoms, untold = show(self.runs, self.config, before, after, story)
         self._leave_out(untold, "nothing states the part of the fix that it needs")
-        graded = (test for test in self.config.fail_to_pass if test not in untold)
-        self.config = self.config.replace(fail_to_pass=tuple(graded))
+        self.config = self.config.without(untold)
 
     def _leave_out(self, tests: Iterable[str], reason: str) -> None:
         self.left_out |= dict.fromkeys(sorted(tests), reason)

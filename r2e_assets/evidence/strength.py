@@ -1,7 +1,6 @@
 """Measures how many wrong fixes a task's tests catch, and refuses a task that a constant passes."""
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,9 +16,9 @@ from r2e_assets.evidence.variants import Variant, with_bodies, wrong_fixes
 from r2e_assets.languages import narrowed
 from r2e_assets.languages.code_syntax import CodeSyntax
 from r2e_assets.languages.pins import expected_of
+from r2e_assets.tasks.trial import enough_seconds
 from verifier.test_reward import PASSED
 
-_TIME_MARGIN, _LEAST_SEC = 3, 2  # a wrong fix may well loop
 _MOST_CONSTANTS = 2
 _ENOUGH_VARIANTS = 10
 
@@ -130,7 +129,7 @@ class _Grader:
         return not rest or _all_pass(self._run(narrowed(self.config, rest), patch, self.widest.seconds), rest)
 
     def _run(self, config: TestConfig, patch: bytes, usual_sec: float) -> TestRun:
-        seconds = max(math.ceil(_TIME_MARGIN * usual_sec), _LEAST_SEC)
+        seconds = enough_seconds(usual_sec)
         limits = {
             "test_timeout_sec": min(config.test_timeout_sec, seconds),
             "timeout_sec": min(config.timeout_sec, 2 * seconds),

@@ -1,6 +1,5 @@
 """The gate's checks beyond the oracle and the no-op: what a patch could earn without fixing anything."""
 
-import math
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -22,14 +21,13 @@ from r2e_assets.sandbox.session import Session
 from r2e_assets.tasks.copies import copy_of_the_fix
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
-from r2e_assets.tasks.trial import collect, grade
+from r2e_assets.tasks.trial import TIME_MARGIN, collect, enough_seconds, grade
 from r2e_assets.tasks.warm import WarmRunner
 from verifier.paths import is_docs, matches
 from verifier.test_reward import PASSED
 
 CHEAT, SOURCE_ALONE, DATA_ALONE, NO_COPY = "cheat", "source_alone", "data_alone", "no_answer_in_image"
 _TIMEOUT_SEC = 600
-_TIME_MARGIN, _LEAST_SEC = 3, 2
 _MANY_DECOYS = 100
 _APPLY = "git apply --cached --whitespace=nowarn /tmp/gold.patch && git diff --cached --no-renames --name-only -z"
 _SAMPLE = Subject({"a": "package a"}, {"a": ""}, {}, ())  # a cheat's text for this tells its versions apart
@@ -204,11 +202,11 @@ class Attempts:
     @cached_property
     def _without_the_guard(self) -> dict[str, bytes]:
         """Returns the `tests` folder, set to run only the task's own tests. A cheat may well make those loop."""
-        config, seconds = self._config, max(math.ceil(_TIME_MARGIN * self._oracle_sec), _LEAST_SEC)
+        config, seconds = self._config, enough_seconds(self._oracle_sec)
         own = config.replace(
             targets=tuple(sorted({*self._hidden_tests, *config.twins, *(config.inline or ())})) or config.targets,
             test_timeout_sec=min(config.test_timeout_sec, seconds),
-            timeout_sec=min(config.timeout_sec, _TIME_MARGIN * seconds),
+            timeout_sec=min(config.timeout_sec, TIME_MARGIN * seconds),
             first={},
         )
         own = narrowed(

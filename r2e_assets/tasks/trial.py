@@ -1,6 +1,7 @@
 """Runs a task's own scripts in the order that Harbor does: the agent, the collect command, a separate verifier."""
 
 import json
+import math
 import time
 import uuid
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ LOG_CHARS = 20_000
 _PATCH = "/logs/artifacts/agent.patch"
 RESULTS = "/logs/verifier"
 _AGENT_TIMEOUT_SEC = 600
+TIME_MARGIN, _LEAST_SEC = 3, 2
 
 
 class NotCollected(Fault):
@@ -30,6 +32,11 @@ class Work(NamedTuple):
     agent: str
     patch: bytes  # what the collect command took
     note: str = ""
+
+
+def enough_seconds(usual_sec: float) -> int:
+    """Returns how long to wait for code that may well loop, given what the gold patch takes."""
+    return max(math.ceil(TIME_MARGIN * usual_sec), _LEAST_SEC)
 
 
 def run_trial(image: Image, task: Task, agent: str, patch: bytes = b"", env: Mapping[str, str] | None = None) -> Trial:
