@@ -13,6 +13,7 @@ from verifier.runners import EXIT_CODE, InlineRunner, Run, Runner
 # The tests get the image's environment, but not the verifier's own settings and keys.
 _WITHHELD = ("GIT_", "R2E_", "ANTHROPIC_", "OPENAI_")
 Launch = Callable[[str, Dict[str, str], watch.Limits, int], watch.Finished]
+_Write = Callable[[str, bytes, str], None]
 Graded = Tuple[Dict[str, Any], Dict[str, str]]
 
 
@@ -25,11 +26,15 @@ def grade(config: dict[str, Any], launch: Launch | None = None) -> Graded:
     classes = PathClasses(config["test_paths"], config["setting_paths"], config["source"])
     patched = workspace.take_patch(lambda path: classes.is_protected(path, config["protect"]))
     workspace.add_hidden(config["hidden"])
-    _splice(config, config["put_back"])
+    _splice(config, config["put_back"], workspace.write)
     if config["first"]:
         return _in_two_runs(config, patched, launch)
-    _splice(config, config["twins"])
-    return _run(config, patched, launch)
+    return _run(Run(config, patched), launch)
+
+
+def environment(run: Run) -> dict[str, str]:
+    env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
+    return {**env, "HOME": run.scratch, "USER": "nobody", "R2E_REPORT": run.report_path, **run.env}
 
 
 def _in_two_runs(config: dict[str, Any], patched: list[str], launch: Launch | None) -> Graded:
@@ -37,16 +42,13 @@ def _in_two_runs(config: dict[str, Any], patched: list[str], launch: Launch | No
 
     So no twin can disturb a guard, and the second run is the same for all tasks that are made from one tree.
     """
-    plain = {path: workspace.read(path) for path in config["twins"]}
-    _splice(config, config["twins"])
     own = {**config, "targets": list(config["first"]), "only": config["first"], "pass_to_pass": []}
-    details, outcomes = _run(own, patched, launch)
+    details, outcomes = _run(first := Run(own, patched), launch)
     if not details["f2p_passed"]:
         return {**details, "p2p_not_run": len(config["pass_to_pass"])}, outcomes
-    for path, text in plain.items():
-        workspace.write(path, text)
+    first.undo_edits()
     without_twins = {**config, "twins": {}, "twin_marks": [], "real_ids": {}, "decoys": {}}
-    second, guards = _run(without_twins, patched, launch)
+    second, guards = _run(Run(without_twins, patched), launch)
     if second["void_reason"]:
         return second, guards
     guards.update((test, outcomes.get(test, "error")) for test in config["fail_to_pass"])
@@ -56,9 +58,10 @@ def _in_two_runs(config: dict[str, Any], patched: list[str], launch: Launch | No
     return {**second, **both}, guards
 
 
-def _run(config: dict[str, Any], patched: list[str], launch: Launch | None) -> Graded:
+def _run(run: Run, launch: Launch | None) -> Graded:
+    config = run.config
     name, f2p, p2p = config["runner"], config["fail_to_pass"], config["pass_to_pass"]
-    run = Run(config, patched)
+    _splice(config, config["twins"], run.edit)
     runner = None if name == EXIT_CODE else runners.load(name)
     if config["inline_runner"] not in ("", name):
         cast(InlineRunner, runners.load(config["inline_runner"])).put_back_inline_tests(run)
@@ -67,9 +70,7 @@ def _run(config: dict[str, Any], patched: list[str], launch: Launch | None) -> G
         probe.prepare(run)
     stamps = _stamps(run) if runner else {}
 
-    env = {key: value for key, value in os.environ.items() if not key.startswith(_WITHHELD)}
-    env.update(HOME=run.scratch, USER="nobody", R2E_REPORT=run.report_path, **run.env)
-    limits = watch.Limits(config["timeout_sec"], config["memory_mb"])
+    env, limits = environment(run), watch.Limits(config["timeout_sec"], config["memory_mb"])
     done = (launch or jail.run)(f"cd {workspace.ROOT}\n{config['rebuild']}\n{script}", env, limits, run.report_fd)
     sys.stdout.buffer.write(done.output)
     if done.stopped:
@@ -106,7 +107,7 @@ def _judged(
     return {**details, "void_reason": doubt or None, "decoys_passed": len(fooled)}, outcomes
 
 
-def _splice(config: dict[str, Any], by_path: dict[str, list[dict[str, Any]]]) -> None:
+def _splice(config: dict[str, Any], by_path: dict[str, list[dict[str, Any]]], write: _Write) -> None:
     """Puts hidden tests, or a test's copies, in their places. Which copy is the real one is not written down."""
     inline = config["inline"] or {}
     for path, splices in by_path.items():
@@ -114,9 +115,9 @@ def _splice(config: dict[str, Any], by_path: dict[str, list[dict[str, Any]]]) ->
         for splice in sorted(splices, key=lambda splice: -splice["start"]):
             text = text[: splice["start"]] + splice["text"].encode() + text[splice["end"] :]
         if path in inline:
-            inline[path] = text.decode()
+            config["inline"] = {**config["inline"], path: text.decode()}
         else:
-            workspace.write(path, text, config["hidden"].get(path, "100644"))
+            write(path, text, config["hidden"].get(path, "100644"))
 
 
 def _stamps(run: Run) -> dict[str, tuple[int, ...] | None]:

@@ -1,4 +1,4 @@
-"""The warm runner: a process that has loaded the test runner, and forks for each run before any project code loads.
+"""The warm runner: a process that has loaded the test runner, and forks for each run.
 
 It serves the runs that a task is built from, and no task has a copy. It grades with the code that test.sh calls, but
 does not keep the tests away from /tests and /logs, so it never runs an agent's patch.
@@ -10,9 +10,9 @@ import contextlib
 import ctypes
 import gc
 import os
+import shutil
 import signal
 import stat
-import subprocess
 import sys
 import traceback
 from typing import Callable
@@ -21,19 +21,22 @@ from verifier import jail, main, runners, watch, workspace
 
 FOLDER = "/tmp/.r2e-warm"
 REQUESTS, REPLIES, LOG, PATCH = (f"{FOLDER}/{name}" for name in ("requests", "replies", "log", "patch"))
+PRELOADED = f"{FOLDER}/preloaded"  # JSON: the project's files that a runner of the kind `loaded` imports
 READY, SPOILED = "ready", "spoiled"
+UNSUITED = 199  # the exit code of a run that such a runner cannot do
 _GIT_ENV = {"GIT_DIR": "/opt/r2e/base.git", "GIT_WORK_TREE": workspace.ROOT, "GIT_CONFIG_GLOBAL": "/dev/null"}
 _INDEX = "/opt/r2e/base.git/index"
 
 
-def serve(runner: str) -> None:
+def serve(runner: str, kind: str) -> None:
     """A request is a line: `dependencies` if those may stay loaded too, or else `runner`."""
     os.environ.update(_GIT_ENV)
     requests, replies = (open(os.open(path, os.O_RDWR), mode) for path, mode in ((REQUESTS, "r"), (REPLIES, "w")))  # noqa: SIM115
-    warm, pristine = runners.load_warm(runner), _Pristine()
+    warm, pristine = runners.load_warm(runner, kind), None
     ctypes.CDLL(None).prctl(jail.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for request in requests:
         warm.load(FOLDER, with_dependencies=request.strip() == "dependencies")
+        pristine = pristine or _Pristine()
         gc.freeze()
         os.waitpid(_fork(lambda: _grade(warm)), 0)
         watch.end_descendants()
@@ -49,7 +52,6 @@ def _grade(warm: runners.Warm) -> None:
     def launch(script: str, env: dict[str, str], limits: watch.Limits, report_fd: int) -> watch.Finished:
         def run_tests() -> None:
             _send_output_to(writer)
-            os.closerange(3, 256)
             signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
             os.environ.clear()
             os.environ.update(env)
@@ -118,24 +120,23 @@ class _Pristine:
         with open(_INDEX, "wb") as file:
             file.write(self._index)
         now = _listing()
-        if added := now.keys() - self._files.keys():
-            subprocess.run(["rm", "-rf", "--", *(path for path in added if os.path.dirname(path) not in added)])
+        added = now.keys() - self._files.keys()
         changed = [path for path, status in self._files.items() if _stamp(now.get(path)) != _stamp(status)]
         try:
+            for path in (path for path in added if os.path.dirname(path) not in added):
+                shutil.rmtree(path) if stat.S_ISDIR(now[path].st_mode) else os.unlink(path)
             if files := [path for path in changed if not stat.S_ISDIR(self._files[path].st_mode)]:
                 workspace.git("checkout-index", "-f", "-z", "--stdin", data=b"\0".join(map(os.fsencode, files)))
-            for path in changed:
-                old = self._files[path]
-                os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns), follow_symlinks=False)  # bytecode goes by it
-                os.lchown(path, old.st_uid, old.st_gid)
+            return all(map(self._reset, changed))
         except Exception:
             return False
-        restored = _listing()
-        is_whole = {path: each.st_mode for path, each in restored.items()} == {
-            path: each.st_mode for path, each in self._files.items()
-        }
-        self._files = restored
-        return is_whole
+
+    def _reset(self, path: str) -> bool:
+        old = self._files[path]
+        os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns), follow_symlinks=False)  # bytecode goes by it
+        os.lchown(path, old.st_uid, old.st_gid)
+        self._files[path] = os.lstat(path)
+        return self._files[path].st_mode == old.st_mode
 
 
 def _listing() -> dict[str, os.stat_result]:

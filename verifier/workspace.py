@@ -25,7 +25,7 @@ def take_patch(is_protected: Callable[[str], bool]) -> list[str]:
             mode = old_mode
         if mode not in (_ABSENT, _SUBMODULE):
             present.append(path)
-        _clear(path)
+        clear(path)
     if restored:
         git("update-index", "--replace", "-z", "--index-info", data=b"".join(restored))
         indexed = set(map(os.fsdecode, git("ls-files", "-z").split(b"\0")))  # a restored folder displaces a file
@@ -42,7 +42,7 @@ def add_hidden(modes: Mapping[str, str]) -> None:
     """Copies in the hidden tests. `modes` has each path's git mode; 000000 deletes it."""
     for path, mode in modes.items():
         if mode == _ABSENT:
-            _clear(path)
+            clear(path)
             continue
         try:
             with open(f"{_HIDDEN}/{path}.txt", "rb") as file:
@@ -52,7 +52,7 @@ def add_hidden(modes: Mapping[str, str]) -> None:
 
 
 def write(path: str, content: bytes, mode: str = "100644") -> None:
-    target = _clear(path)
+    target = clear(path)
     os.makedirs(os.path.dirname(target), exist_ok=True)
     if mode == _LINK:
         os.symlink(content, target)
@@ -95,7 +95,7 @@ def _steps(path: str) -> list[str]:
     return [os.path.join(ROOT, *parts[:end]) for end in range(1, len(parts) + 1)]
 
 
-def _clear(path: str) -> str:
+def clear(path: str) -> str:
     """Removes what is at `path`, and any link or file that stands where one of its folders should."""
     steps = _steps(path)
     for step in steps:

@@ -52,6 +52,7 @@ class SeededOptions(Options, GuardOptions):
     seed: int = Field(default=0, description="Decides the order of the candidates.")
     file_glob: str = Field(default="*", description="Only source files whose path matches are changed.")
     max_failing_tests: int = Field(default=40, ge=1, description="A fault that more test functions notice is skipped.")
+    map_budget_sec: int = Field(default=600, ge=1, description="The time that runs of a slow suite's files may take.")
 
 
 class SourceOptions(Options):

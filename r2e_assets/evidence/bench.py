@@ -22,7 +22,7 @@ from r2e_assets.tasks import earlier_nop
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.trial import LOG_CHARS, grade
 from r2e_assets.tasks.warm import WarmRunner
-from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files
+from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files, warm_runner_files
 from r2e_assets.warehouse.rows import test_run_row
 from r2e_assets.warehouse.tables import TEST_RUNS
 
@@ -50,6 +50,7 @@ class Bench:
         self._held = ExitStack()
         self._repeats: Counter[str] = Counter()
         self.keeps_dependencies = False  # see WarmRunner.grade
+        self.preloaded: tuple[str, ...] | None = None  # see WarmRunner
         self.repeats_runs = True  # to ask for the same run again is to ask for a repeat of it
 
     def __enter__(self) -> Self:
@@ -63,7 +64,8 @@ class Bench:
     ) -> TestRun:
         """Runs the task's verifier, warm if it can."""
         tests = tests_files("graded", config, hidden)
-        inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest(), self.keeps_dependencies)
+        warmth = None if phase == AS_THE_NOP else (self.keeps_dependencies, self.preloaded)
+        inputs = digest(harbor_digest(tests), hashlib.sha256(patch).hexdigest(), self.keeps_dependencies and warmth)
         self._repeats[item.key + inputs] += 1
         path = self._cache_path(inputs, self._repeats[item.key + inputs] if self.repeats_runs else 1)
         cached = cache.load(path, _CachedRun) or self._run(phase, tests, patch, config.timeout_sec)
@@ -86,17 +88,23 @@ class Bench:
             cache.store(path, probed)
         return probed
 
+    def runs_loaded(self, config: TestConfig) -> bool:
+        """Tells whether such a run may find the project already loaded."""
+        return self.preloaded is not None and bool(warm_runner_files(config.runner, "loaded"))
+
     def keep_image(self) -> None:
         """Spares the image for the gate, if it was built."""
         if "_image" in vars(self):
             self.context.sandbox.keep(self.environment)
 
     def _run(self, phase: str, tests: Mapping[str, bytes], patch: bytes, seconds: int) -> _CachedRun:
+        seconds += GRADING_ALLOWANCE_SEC
         if phase == AS_THE_NOP:
-            trial = grade(self._image, tests, patch, seconds + GRADING_ALLOWANCE_SEC)
+            trial = grade(self._image, tests, patch, seconds)
             earlier_nop.remember(self.context.sandbox, self.environment, tests, trial)
         else:
-            trial = self._runner.grade(tests, patch, seconds + GRADING_ALLOWANCE_SEC, self.keeps_dependencies)
+            loaded = None if self.preloaded is None else self._loaded_runner.warm_trial(tests, patch, seconds, True)
+            trial = loaded or self._runner.grade(tests, patch, seconds, self.keeps_dependencies)
         if trial.details is None:
             raise Fault(trial.error)
         facts = {name: trial.details[name] for name in ("exit_code", "rewritten", "coverage") if name in trial.details}
@@ -115,6 +123,10 @@ class Bench:
     @cached_property
     def _runner(self) -> WarmRunner:
         return self._held.enter_context(WarmRunner(self._image))
+
+    @cached_property
+    def _loaded_runner(self) -> WarmRunner:
+        return self._held.enter_context(WarmRunner(self._image, self.preloaded))
 
     @cached_property
     def _image(self) -> Image:

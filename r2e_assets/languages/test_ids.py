@@ -25,6 +25,14 @@ class TestIds:
         """Returns the names in the id that come after its place, such as a class and its method."""
         return [name for name in re.split("::|/", self.function(test).partition("::")[2]) if name]
 
+    def picked_by(self, test: str) -> str:
+        """Returns the name under which `TestConfig.only` lists it. A runner that cannot pick tests runs their files."""
+        return test.partition("::")[2]
+
+    def run_with(self, path: str) -> str:
+        """Is the same for the test files that are built together, so that to run one costs as much as to run all."""
+        return path
+
     def file(self, test: str) -> str | None:
         """Returns the file that holds the test, if the runner may find tests in files that the agent can edit."""
         return None

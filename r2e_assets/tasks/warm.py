@@ -1,7 +1,8 @@
 """Runs many patches against one image without starting the test runner anew. It only screens: see trial.py."""
 
+import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from r2e_assets.core.records import TestConfig, Trial
@@ -13,8 +14,8 @@ from verifier import warm_probe as server
 
 _START = f"""
 mkdir -p {server.FOLDER}/shared && chmod 777 {server.FOLDER}/shared && mkfifo {server.REQUESTS} {server.REPLIES}
-code='import gc, sys; gc.disable(); sys.path[0] = "/tests"; from verifier.warm_probe import serve; serve(sys.argv[1])'
-PYTHONHASHSEED=0 setsid python -Bc "$code" "$R2E_RUNNER" >/dev/null 2>&1 &
+code='import gc, sys; gc.disable(); sys.path[0] = "/tests"; from verifier.warm_probe import serve; serve(*sys.argv[1:])'
+PYTHONHASHSEED=0 setsid python -Bc "$code" "$R2E_RUNNER" "$R2E_KIND" >/dev/null 2>&1 &
 echo $! >{server.FOLDER}/pid
 """
 _RUN = f"""
@@ -30,8 +31,10 @@ _MOST_FAILURES = 2  # of the warm runner itself, after which every run is cold
 class WarmRunner:
     """Use it in a `with`, from one thread. What it cannot run warm, it runs through test.sh."""
 
-    def __init__(self, image: Image) -> None:
-        self._image = image
+    def __init__(self, image: Image, preloaded: Sequence[str] | None = None) -> None:
+        """With `preloaded` it also keeps the project's settings and these of its files. That too needs a control."""
+        self._image, self._preloaded = image, preloaded
+        self._kind = "warm" if preloaded is None else "loaded"
         self._session: Session | None = None
         self._has_dependencies = False
         self._failures = 0
@@ -46,14 +49,20 @@ class WarmRunner:
         self, tests: Mapping[str, bytes], patch: bytes, seconds: float, keeps_dependencies: bool = False
     ) -> Trial:
         """A project may set a dependency up before it imports it, so only a caller with a control may keep those."""
+        return self.warm_trial(tests, patch, seconds, keeps_dependencies) or grade(self._image, tests, patch, seconds)
+
+    def warm_trial(
+        self, tests: Mapping[str, bytes], patch: bytes, seconds: float, keeps_dependencies: bool
+    ) -> Trial | None:
+        """Returns None for what it cannot run."""
         config = TestConfig.model_validate_json(tests["config.json"])
-        if _suits(config, tests) and self._failures < _MOST_FAILURES:
-            if self._has_dependencies and not keeps_dependencies:
-                self._close()
-            self._has_dependencies = keeps_dependencies
-            if trial := self._run(config.runner, tests, patch, seconds):
-                return trial
-        return grade(self._image, tests, patch, seconds)
+        if not _suits(config, tests, self._kind) or self._failures >= _MOST_FAILURES:
+            return None
+        if self._has_dependencies and not keeps_dependencies:
+            self._close()
+        self._has_dependencies = keeps_dependencies
+        trial = self._run(config.runner, tests, patch, seconds)
+        return None if not trial or (trial.details or {}).get("exit_code") == server.UNSUITED else trial
 
     def _run(self, runner: str, tests: Mapping[str, bytes], patch: bytes, seconds: float) -> Trial | None:
         clock, session = time.monotonic(), self._session or self._start(runner)
@@ -69,8 +78,9 @@ class WarmRunner:
 
     def _start(self, runner: str) -> Session:
         self._session = self._image.open()
-        self._session.put({f"/tests/{name}": content for name, content in warm_runner_files(runner).items()})
-        self._session.exec(_START, _START_TIMEOUT_SEC, {"R2E_RUNNER": runner})
+        files = {f"/tests/{name}": content for name, content in warm_runner_files(runner, self._kind).items()}
+        self._session.put({**files, server.PRELOADED: json.dumps(self._preloaded).encode()})
+        self._session.exec(_START, _START_TIMEOUT_SEC, {"R2E_RUNNER": runner, "R2E_KIND": self._kind})
         return self._session
 
     def _close(self) -> None:
@@ -79,8 +89,8 @@ class WarmRunner:
         self._session = None
 
 
-def _suits(config: TestConfig, tests: Mapping[str, bytes]) -> bool:
+def _suits(config: TestConfig, tests: Mapping[str, bytes], kind: str) -> bool:
     """A stored task may have an earlier release's verifier, and only that can say what the task pays."""
-    own = warm_runner_files(config.runner)
+    own = warm_runner_files(config.runner, kind)
     is_current = all(own.get(name) == text for name, text in tests.items() if name.startswith("verifier/"))
     return bool(own) and is_current and not config.command and not config.rebuild

@@ -92,10 +92,10 @@ def _runners(config: TestConfig | None) -> tuple[str, ...]:
 
 
 @cache
-def warm_runner_files(runner: str) -> dict[str, bytes]:
-    """Returns the verifier with its warm runner, or nothing if this runner has none."""
+def warm_runner_files(runner: str, kind: str) -> dict[str, bytes]:
+    """Returns the verifier with its warm runner, or nothing if this runner has none of that kind."""
     files = _verifier((runner,), with_probes=True)
-    return files if f"verifier/runners/{runner}_warm_probe.py" in files else {}
+    return files if f"verifier/runners/{runner}_{kind}_probe.py" in files else {}
 
 
 @cache

@@ -43,7 +43,10 @@ class Probe(Protocol):
 
 
 class Warm(Protocol):
-    """The module RUNNER_warm_probe, for a runner that is loaded once and then forked. `folder` outlasts the runs."""
+    """The module RUNNER_KIND_probe, for a runner that is loaded once and then forked. `folder` outlasts the runs.
+
+    One of the kind `warm` forks before any of the project's code loads, and one of the kind `loaded` after.
+    """
 
     def load(self, folder: str, with_dependencies: bool) -> None:
         """Loads what the next run can share with the earlier ones."""
@@ -52,11 +55,11 @@ class Warm(Protocol):
         """Runs the tests in this process, as the script would, and exits."""
 
 
-def load_warm(name: str) -> Warm:
+def load_warm(name: str, kind: str) -> Warm:
     load(name)
     load_probe(name)
     import_module("verifier.test_run")
-    return cast(Warm, import_module(f"{__name__}.{name}_warm_probe"))
+    return cast(Warm, import_module(f"{__name__}.{name}_{kind}_probe"))
 
 
 def load_probe(name: str) -> Probe | None:
@@ -77,6 +80,7 @@ class Run:
         self.canary = "".join(chr(97 + byte % 26) for byte in os.urandom(14))
         self.env: dict[str, str] = {}
         self.patched = patched  # the files that the patch wrote
+        self._unedited: dict[str, bytes | None] = {}
         self.scratch = f"/tmp/{os.urandom(6).hex()}"
         os.mkdir(self.scratch)
         # A pipe, so that a line once reported cannot be taken back.
@@ -88,6 +92,16 @@ class Run:
 
     def is_protected(self, path: str) -> bool:
         return self.paths.is_protected(path, self.config["protect"])
+
+    def edit(self, path: str, content: bytes, mode: str = "100644") -> None:
+        """Writes a file of the workspace for this run alone."""
+        exists = os.path.lexists(os.path.join(workspace.ROOT, path))
+        self._unedited.setdefault(path, workspace.read(path) if exists else None)
+        workspace.write(path, content, mode)
+
+    def undo_edits(self) -> None:
+        for path, content in self._unedited.items():
+            workspace.clear(path) if content is None else workspace.write(path, content)
 
     def share(self, name: str) -> str:
         """Copies a file of this folder to where the jailed code can read it, and returns that path."""

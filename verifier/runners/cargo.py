@@ -66,7 +66,7 @@ def prepare(run: Run) -> str:
         elif run.paths.is_test(path) and (_HOLDS_TESTS.search(old) or _TEST_BINARY.search(path)):
             new += canary
         if old and new != old:
-            workspace.write(path, new.encode(errors="surrogateescape"))
+            run.edit(path, new.encode(errors="surrogateescape"))
     with open(f"{run.scratch}/plan.json", "w") as file:
         json.dump({"words": words, "targets": config["targets"], "examples": examples, "programs": programs}, file)
     run.env["RUST_BACKTRACE"] = "0"
@@ -77,7 +77,7 @@ def put_back_inline_tests(run: Run) -> None:
     for path, tests in _inline_tests(run, tracked(run, (".rs",))).items():
         old = workspace.read(path).decode(errors="surrogateescape")
         if old and (new := restore(old, tests, Extras(_GUARD))) != old:
-            workspace.write(path, new.encode(errors="surrogateescape"))
+            run.edit(path, new.encode(errors="surrogateescape"))
 
 
 def parse(report: bytes) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from typing import Iterator
+from collections import Counter
+from typing import Container, Iterable, Iterator
 
 from verifier import workspace
 from verifier.paths import owner
@@ -17,6 +18,8 @@ CANARY_EXIT_CODES = (1,)
 
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FLAGS = ("-json", "-count=1", "-vet=off")
+_GO_TEST = 'go test -exec="$R2E_EXEC"'
+_RUNS = r"(?:Test|Example|Fuzz|Benchmark)\w*"
 _MAX_PATTERN_CHARS = 30_000
 _IGNORED = re.compile(r"(^|/)(testdata/|vendor/|[._])")  # by Go itself
 # Go runs examples after all tests, and the last file's last. So this one also shows that the process lived to the end.
@@ -42,13 +45,16 @@ def prepare(run: Run) -> str:
     for path in tests:
         if not wanted or os.path.dirname(path) in wanted:
             packages.setdefault(os.path.dirname(path), []).append(path)
+    pattern = "" if config["command"] else _pattern(config["targets"], config["only"])
     modules: dict[str, list[str]] = {}
     for folder, files in packages.items():
-        for path in files:
-            if text := workspace.read(path).decode(errors="surrogateescape"):
-                workspace.write(path, _marked(text, run.canary).encode(errors="surrogateescape"))
+        texts = {path: workspace.read(path).decode(errors="surrogateescape") for path in files}
+        unused = _unused(texts.values(), pattern)
+        for path, text in texts.items():
+            if text:
+                run.edit(path, _marked(_without(unused, text), run.canary).encode(errors="surrogateescape"))
         source = _CANARY.format(package=_package(files), name=run.canary)
-        workspace.write(os.path.join(folder, f"zzzz{run.canary}_test.go"), source.encode())
+        run.edit(os.path.join(folder, f"zzzz{run.canary}_test.go"), source.encode())
         module = owner(files[0], "go.mod", paths)
         modules.setdefault(module, []).append("./" + os.path.relpath(f"/{folder}", f"/{module}"))
 
@@ -56,12 +62,12 @@ def prepare(run: Run) -> str:
     if command:
         run.env["GOFLAGS"] = " ".join([os.environ.get("GOFLAGS", ""), *_FLAGS])
     else:
-        flags = [*_FLAGS, *_only_those_in(config["targets"])]
+        flags = [*_FLAGS, f"-run={pattern}"] if pattern else _FLAGS
+        run.env["R2E_EXEC"] = "env"  # what starts a test binary
         if "GOGC" not in os.environ:  # the compiler is quicker with less garbage collection
-            run.env["GOGC"] = "400"
-            flags.append("-exec=env -u GOGC")
+            run.env.update(GOGC="400", R2E_EXEC="env -u GOGC")
         each = (
-            f"(cd {shlex.quote('./' + module)} && go test {shlex.join([*flags, *folders])}) || status=$?\n"
+            f"(cd {shlex.quote('./' + module)} && {_GO_TEST} {shlex.join([*flags, *folders])}) || status=$?\n"
             for module, folders in modules.items()
         )
         command = f"status=0\n{''.join(each)}exit $status"
@@ -98,14 +104,28 @@ def _marked(text: str, canary: str) -> str:
     )
 
 
-def _only_those_in(targets: list[str]) -> list[str]:
-    """Returns the flag that picks these files' tests and the canary. A file of helpers may matter to any test."""
-    texts = [workspace.read(path).decode(errors="replace") for path in targets]
-    names = [re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text) for text in texts]
-    if not names or not all(names) or any(re.search(r"(?m)^func (TestMain\(|\(.*\) Test)", text) for text in texts):
-        return []
-    pattern = "|".join(name for each in names for name in each)
-    return [f"-run=^({pattern}|(Test|Example)_[a-z]+)$"] if len(pattern) < _MAX_PATTERN_CHARS else []
+def _pattern(targets: list[str], only: dict[str, list[str]]) -> str:
+    """Matches the names of these files' tests, their twins and the canary. A file of helpers may matter to any test."""
+    names = [only.get(path) or _tests_in(workspace.read(path).decode(errors="replace")) for path in targets]
+    choice = "|".join(name for each in names for name in each)
+    is_usable = names and all(names) and len(choice) < _MAX_PATTERN_CHARS
+    return f"^(({choice})(_[a-z]{{8}})?|(Test|Example)_[a-z]+)$" if is_usable else ""
+
+
+def _tests_in(text: str) -> list[str]:
+    serves_others = re.search(r"(?m)^func (TestMain\(|\(.*\) Test)", text)
+    return [] if serves_others else re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text)
+
+
+def _unused(texts: Iterable[str], pattern: str) -> set[str]:
+    """Returns a package's tests that are not to run, and that nothing else names."""
+    uses = Counter(name for text in texts for name in re.findall(rf"\b{_RUNS}", re.sub(r"(?m)^\s*//.*", "", text)))
+    return {name for name, count in uses.items() if count == 1 and not re.match(pattern, name)} - {"TestMain"}
+
+
+def _without(names: Container[str], text: str) -> str:
+    """A function named `_` keeps its imports in use, but is not compiled. That is most of a short run's time."""
+    return re.sub(rf"(?m)^func ({_RUNS})\(", lambda found: "func _(" if found[1] in names else found[0], text)
 
 
 def _package(files: list[str]) -> str:

@@ -3,32 +3,45 @@
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 from typing import Any
 
-from verifier.runners import Run, tracked
+from verifier.runners import Run, json_lines, tracked
+from verifier.runners.gotest_each_probe import blocks_in
 
 
 def prepare(run: Run) -> None:
-    if run.config["probe"]["coverage"]:
+    probe = run.config["probe"]
+    if probe["coverage"]:
         flags = run.env.get("GOFLAGS", os.environ.get("GOFLAGS", ""))
         run.env["GOFLAGS"] = f"{flags} -coverpkg=./... -coverprofile={run.scratch}/profile"
+    if probe["coverage"] and probe["lines"] and "R2E_EXEC" in run.env:
+        run.env["R2E_EXEC"] += f" python3 -IS {run.share('gotest_each_probe.py')} {run.scratch}/each"
 
 
 def coverage(run: Run) -> list[dict[str, Any]]:
-    """A profile's line is IMPORT_PATH/FILE:RANGE, the number of statements, and how often they ran."""
-    profile = f"{run.scratch}/profile"
-    if os.path.islink(profile) or not os.path.isfile(profile):
-        return []
-    with open(profile, errors="replace") as file:
-        blocks = [line.split()[0].rpartition(":") for line in file if line.count(" ") == 2 and line.split()[-1] != "0"]
-    sources = tracked(run, (".go",))
-    paths = {
-        name: max((path for path in sources if name.endswith(f"/{path}")), key=len, default=name)
-        for name in {name for name, _, _ in blocks}
-    }
-    if run.config["probe"]["lines"]:
-        return [{"ran": sorted({f"{paths[name]}:{line}" for name, _, span in blocks for line in _lines_of(span)})}]
-    return [{"ran": sorted({f"{paths[name]}:{lines}" for name, _, lines in blocks})}]
+    """A block is IMPORT_PATH/FILE:RANGE."""
+    each = [entry for entry in json_lines(_read(f"{run.scratch}/each")) if run.canary not in entry["test"]]
+    entries = each or [{"ran": blocks_in(_read(f"{run.scratch}/profile"))}]
+    sources, by_line = tracked(run, (".go",)), run.config["probe"]["lines"]
+
+    @lru_cache(maxsize=None)
+    def path_of(name: str) -> str:
+        return max((path for path in sources if name.endswith(f"/{path}")), key=len, default=name)
+
+    @lru_cache(maxsize=None)
+    def places(block: str) -> list[str]:
+        name, _, span = block.rpartition(":")
+        return [f"{path_of(name)}:{each}" for each in (_lines_of(span) if by_line else [span])]
+
+    return [{**entry, "ran": sorted({place for block in entry["ran"] for place in places(block)})} for entry in entries]
+
+
+def _read(path: str) -> bytes:
+    if os.path.islink(path) or not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        return file.read()
 
 
 def _lines_of(span: str) -> range:

@@ -56,6 +56,8 @@ def prepare(run: Run) -> str:
     files = [path for path in targets or tracked(run, SUFFIXES) if run.paths.is_test(path) and _plant(run, path)]
 
     run.env["CI"] = "true"  # no watching, and no writing of snapshots
+    with open(f"{run.scratch}/r2e_jest_only.json", "w") as file:
+        json.dump(run.config["only"], file)
     run.env["PATH"] = f"{workspace.ROOT}/node_modules/.bin:{os.environ['PATH']}"
     options = [os.environ.get("NODE_OPTIONS", ""), f"--require {run.share('r2e_jest_hook.cjs')}"]
     if framework in ("node:test", ""):
@@ -120,5 +122,5 @@ def _plant(run: Run, path: str) -> bool:
         text += f'\n;import * as {run.canary} from "vitest"'
         api = run.canary
     text += f'\n;Function("name", "framework", "api", {source})("{run.canary}", "{framework}", {api});\n'
-    workspace.write(path, text.encode(errors="surrogateescape"))
+    run.edit(path, text.encode(errors="surrogateescape"))
     return True

@@ -14,7 +14,7 @@ import warnings
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable, Container
 
 from verifier import workspace
 
@@ -29,33 +29,47 @@ def load(folder: str, with_dependencies: bool) -> None:
     if "pytest" not in sys.modules:
         import_module("pytest")
         _register_own_plugins()
-    used = [line.split(" ", 1) for line in _read(f"{folder}/shared/modules").decode().splitlines()]
-    new = [(name, path) for name, path in used if name not in _tried and not name.startswith(_NEVER_KEPT)]
-    _import_all([name for name, path in new if _is_standard(path) or name.startswith(("_pytest.", "pygments"))])
+    new = imported_by_runs(folder)
+    import_all([name for name, path in new if _is_standard(path) or name.startswith(("_pytest.", "pygments"))])
     if with_dependencies and (names := [name for name, _ in new if name not in _tried]):
         _tried.update(names)
         if _leaves_the_project_unloaded(names):
-            _import_all(names)
+            import_all(names)
     if _is_the_project_loaded():
         sys.exit("pytest itself imports the project, so no run of it can be warm")
 
 
 def run(folder: str, script: str) -> None:
     """Does in this process what the script's last line would do in a new one."""
+    os.closerange(3, 256)
+    enter(shlex.split(script.rpartition("\n")[2])[1:])
+    finish(folder, sys.modules["pytest"].main)
+
+
+def imported_by_runs(folder: str) -> list[tuple[str, str]]:
+    """Returns the name and path of each outside module that a run has imported, and this process has not."""
+    used = [line.split(" ", 1) for line in _read(f"{folder}/shared/modules").decode().splitlines()]
+    return [(name, path) for name, path in used if name not in _tried and not name.startswith(_NEVER_KEPT)]
+
+
+def enter(words: list[str]) -> None:
+    """Makes this process look like one that was started with the launcher and these arguments."""
     os.chdir(workspace.ROOT)
-    sys.argv = shlex.split(script.rpartition("\n")[2])[1:]
-    sys.path[:] = [os.path.dirname(sys.argv[0]), *(path for path in sys.path if path != "/tests")]
+    sys.argv = words
+    sys.path[:] = [os.path.dirname(words[0]), *(path for path in sys.path if path != "/tests")]
     sys.modules["__main__"] = launcher = ModuleType("__main__")
-    launcher.__file__ = sys.argv[0]
+    launcher.__file__ = words[0]
+
+
+def finish(folder: str, run_tests: Callable[[], int]) -> None:
+    """Runs the tests, notes what they imported, and exits."""
     _keep_compiled_code(f"{folder}/shared")
     known, pid, open_file = set(sys.modules), os.getpid(), open
-    code = sys.modules["pytest"].main()
+    code = run_tests()
     sys.stdout.flush()
     if os.getpid() == pid:
         with open_file(f"{folder}/shared/modules", "a") as file:
-            file.writelines(
-                f"{name} {path}\n" for name, path in _module_files() if name not in known and _is_outside(path)
-            )
+            file.writelines(f"{name} {path}\n" for name, path in _module_files(known) if _is_outside(path))
     os._exit(code)
 
 
@@ -101,7 +115,7 @@ def _keep_compiled_code(folder: str) -> None:
 def _leaves_the_project_unloaded(names: list[str]) -> bool:
     """A dependency may itself import the project. That is tried in a fork, since an import cannot be undone."""
     if not (child := os.fork()):
-        _import_all(names)
+        import_all(names)
         os._exit(_is_the_project_loaded())
     return not os.waitpid(child, 0)[1]
 
@@ -110,7 +124,7 @@ def _is_the_project_loaded() -> bool:
     return any(path.startswith(workspace.ROOT) for _, path in _module_files())
 
 
-def _import_all(names: list[str]) -> None:
+def import_all(names: list[str]) -> None:
     _tried.update(names)
     for name in names:
         with contextlib.suppress(BaseException), warnings.catch_warnings():
@@ -118,9 +132,10 @@ def _import_all(names: list[str]) -> None:
             import_module(name)
 
 
-def _module_files() -> list[tuple[str, str]]:
+def _module_files(known: Container[str] = ()) -> list[tuple[str, str]]:
     """Leaves out a lazy module's stand-in, since to look at it may load it."""
-    modules = [(name, vars(each)) for name, each in list(sys.modules.items()) if type(each) is ModuleType]
+    new = [(name, each) for name, each in list(sys.modules.items()) if name not in known]
+    modules = [(name, vars(each)) for name, each in new if type(each) is ModuleType]
     return [(name, str(fields["__file__"])) for name, fields in modules if fields.get("__file__")]
 
 

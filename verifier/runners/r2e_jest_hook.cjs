@@ -10,13 +10,42 @@ function report(name, titles, status) {
   appendFileSync(pipe, stringify({ testResults: [{ name, assertionResults: [result] }] }) + "\n");
 }
 
+// For some files only certain tests are to run, with the groups above them, their twins and the canary.
+const only = new Map(Object.entries(require("./r2e_jest_only.json")).map(([path, names]) => [
+  path,
+  new Set(names.flatMap((name) => name.split(" > ").map((_, at, parts) => parts.slice(0, at + 1).join(" > ")))),
+]));
+
+function isWanted(path, titles) {
+  const names = only.get(String(path).replace("/workspace/", ""));
+  if (!names || /^[a-z]{14}( |$)/.test(titles[0])) return true;
+  let above = [""];
+  for (const title of titles.filter(Boolean)) {
+    const marks = [...title.matchAll(/ [a-z]{8}/g)];
+    const forms = [title, ...marks.map(({ index }) => title.slice(0, index) + title.slice(index + 9))];
+    above = above.flatMap((start) => forms.map((form) => start + form)).filter((name) => names.has(name));
+    above = above.map((name) => name + " > ");
+  }
+  return above.length > 0;
+}
+
+// Tells a probe which test runs from now on. With no titles, none does.
+const announce = (path, titles) => (globalThis[Symbol.for("r2e.watch")] || (() => {}))(path, titles);
+
 function MochaReporter(runner) {
   const titles = (test) => (test.parent ? [...titles(test.parent), test.title] : []);
-  const goOn = (suite) => { suite.bail(false); suite.suites.forEach(goOn); };
-  goOn(runner.suite);
+  const fileOf = (test) => test.file || (test.parent || {}).file;
+  const prepare = (suite) => {
+    suite.bail(false);
+    suite.tests = suite.tests.filter((test) => isWanted(fileOf(test), titles(test)));
+    suite.suites.forEach(prepare);
+  };
+  prepare(runner.suite);
+  runner.on("test", (test) => announce(fileOf(test), titles(test)));
+  runner.on("suite", () => announce());
   for (const [event, status] of [["pass", "passed"], ["fail", "failed"], ["pending", "skipped"]]) {
     runner.on(event, (test, error) => {
-      report(test.file || (test.parent || {}).file, titles(test), status);
+      report(fileOf(test), titles(test), status);
       if (error) console.log("failed:", titles(test).join(" > "), "\n", error.stack);
     });
   }
@@ -27,6 +56,11 @@ function watchTape(Test) {
   const parents = new WeakMap(), run = Test.prototype.run;
   Test.prototype.run = function () {
     const titles = [...(parents.get(this) || []), this.name];
+    if (!isWanted(file, titles)) {
+      this._skip = true;
+      return run.apply(this, arguments);
+    }
+    announce(file, titles);
     this.on("test", (child) => parents.set(child, titles));
     this.on("result", (result) => {
       if (typeof result === "object" && !result.ok && !result.todo) report(file, titles, "failed");

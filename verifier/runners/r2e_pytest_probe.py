@@ -113,6 +113,11 @@ def _change_the_machine() -> None:
         vars(sys.modules["platform"])["_uname_cache"] = None
 
 
+def _is_beside_a_target(collection_path: Any, config: Any) -> bool | None:
+    """From version 8, pytest looks at each file in a target's folder. It does not ask this of the target itself."""
+    return True if collection_path.suffix == ".py" and all(each.endswith(".py") for each in config.args) else None
+
+
 def pytest_runtestloop(session: Any) -> bool | None:
     if not _settings["alone"]:
         return None
@@ -138,11 +143,11 @@ def pytest_runtest_protocol(item: Any) -> Generator[None, None, None]:
         entry = {"test": item.nodeid, "seconds": _clock() - started, "ran": sorted(_ran), "seen": _seen}
         _write(_coverage, (_dumps(entry) + "\n").encode())
     if _settings["decisive"].get(item.nodeid) == ("failed" if item.nodeid in _reporter._failed else "passed"):
-        item.session.shouldstop = "the reward is decided"
+        item.session.shouldfail = "the reward is decided"  # `shouldstop` would spend long on a traceback
     if _settings["most_failures"] and item.nodeid in _reporter._failed_tests:
         _failed_functions.add(item.nodeid.partition("[")[0])
         if _reporter._hung or len(_failed_functions) >= _settings["most_failures"]:
-            item.session.shouldstop = "enough tests have failed"
+            item.session.shouldfail = "enough tests have failed"
     _ran.clear()
 
 
@@ -229,6 +234,8 @@ elif _settings["coverage"] or _LINES:
     pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(hookwrapper=True)(_traced)
     if _WANTS_ALL_LINES:
         sys.settrace(_on_call)  # until the first test has been set up
+if getattr(pytest, "version_tuple", ()) >= (8,):
+    pytest_ignore_collect = _is_beside_a_target
 if _settings["records_values"]:
     vars(builtins)["r2e_seen"] = _Recorder
 if _settings["elsewhere"]:

@@ -21,7 +21,7 @@ from verifier.test_reward import FAILURES, PASSED
 
 TOO_MUCH = "breaks_too_much"
 _TIME_MARGIN = 4
-_START_UP_SEC = 10
+_SPARE_SEC = 5
 
 type Edits = Mapping[str, Sequence[Splice]]  # by path, on the unbroken text
 
@@ -59,9 +59,12 @@ class Fault(Runs):
 
     def tried(self, tests: Sequence[Test], most_failures: int) -> TestRun:
         """Runs these tests on the broken tree, for no longer than they could need."""
-        config, by_name = self.suite.running(tests), self.suite.is_narrowed_by_name
-        seconds = math.ceil(_TIME_MARGIN * sum(test.seconds for test in tests)) + _START_UP_SEC
-        slowest = math.ceil(_TIME_MARGIN * max(test.seconds / len(test.ids) for test in tests)) if by_name else seconds
+        config, knows_each_test = self.suite.running(tests), self.suite.knows_each_test
+        seconds = (
+            math.ceil(_TIME_MARGIN * sum(each.seconds for each in tests) + 2 * self.suite.start_up_sec) + _SPARE_SEC
+        )
+        longest = max(each.seconds / len(each.ids) for each in tests)
+        slowest = math.ceil(_TIME_MARGIN * longest) if knows_each_test else seconds
         limits = {
             "timeout_sec": min(config.timeout_sec, seconds),
             "test_timeout_sec": min(config.test_timeout_sec, max(slowest, 1)),

@@ -14,8 +14,9 @@ from r2e_assets.evidence.decoys import with_decoys
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.seeded import hiding
 from r2e_assets.evidence.seeded.fault import Damage, Fault
+from r2e_assets.evidence.seeded.mapping import unbroken_runs
 from r2e_assets.evidence.seeded.suite import Suite, Test
-from r2e_assets.evidence.seeded.survey import is_a_bundle, unbroken_runs
+from r2e_assets.evidence.seeded.survey import is_a_bundle
 from r2e_assets.evidence.test_files import HiddenTest
 from r2e_assets.git.patches import patch_of_edits, removal_of
 from r2e_assets.languages import nodes
@@ -50,7 +51,7 @@ class Grader:
         if not chosen:
             raise Skip("no_decoys", "no test that fails can be given twins")
         config = _merged(self.suite.running(list(chosen)), list(chosen.values()))
-        if len(chosen) > 1 and self.suite.is_narrowed_by_name:
+        if len(chosen) > 1 and self.suite.can_narrow:
             self._check_they_pass_together(fault, config)
         hidden = list(dict.fromkeys([*damage.tests, *also_hidden]))
         change, config = _hiding(fault, [*hidden, *self._chaff(fault, hidden)], config)
@@ -90,7 +91,7 @@ class Grader:
         return config.replace(
             suite=suite.packed_ids(targets),
             is_seeded=True,
-            first=config.only if suite.is_narrowed_by_name else {},
+            first=config.only,
             targets=targets,
             only={},
             timeout_sec=_TIME_MARGIN * (config.timeout_sec + options.p2p_budget_sec),

@@ -12,9 +12,10 @@ from r2e_assets.core.stage_records import SourceItem, Strength, WrittenProof
 from r2e_assets.evidence.bench import Bench
 from r2e_assets.evidence.seeded.fault import Edits, Fault
 from r2e_assets.evidence.seeded.grading import Graded, Grader
+from r2e_assets.evidence.seeded.mapping import bench_of
 from r2e_assets.evidence.seeded.strength import Strengths
 from r2e_assets.evidence.seeded.suite import Suite
-from r2e_assets.evidence.seeded.survey import bench_of, source_files, survey
+from r2e_assets.evidence.seeded.survey import source_files, survey
 
 _MOST_IN_A_BATCH, _LEAST_BATCHES = 40, 8
 _FEW_TESTS = 3  # so many may fail, however small the suite is
@@ -40,6 +41,8 @@ class Ground:
                 f"the tests of {context.plan.source.name} do not run: {skip.detail or skip.reason}"
                 f" ({last_line[:_LOG_CHARS]}); an --override may help"
             ) from None
+        if left := len(suite.unmapped_files):
+            context.notes.append(f"{left} of {len(suite.files)} test files are not used: see the option map_budget_sec")
         return cls(context, suite, source_files(context, suite), Grader(suite, context.options))
 
     @property

@@ -56,8 +56,8 @@ class Strengths:
         suite, targets = fault.suite, set(graded.config.targets)
         if (key := digest(edits, graded.config.targets)) not in self._passes:
             reaching = suite.among(union(suite.reaching(path, own) for path, own in rows.items()))
-            tests = [test for test in reaching if not targets or targets.issuperset(test.targets)]
-            likeliest = set(suite.owners(graded.config.fail_to_pass)) if suite.is_narrowed_by_name else set()
+            tests = [test for test in reaching if test.is_in(targets)]
+            likeliest = set(suite.owners(graded.config.fail_to_pass)) if suite.can_narrow else set()
             first = [test for test in tests if test in likeliest]
             rest = [test for test in tests if test not in likeliest]
             wrong = fault.with_other(edits)

@@ -14,7 +14,6 @@ from r2e_assets.evidence.layout import layout_of
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.test_files import HiddenTest, TestFile
 from r2e_assets.git.mirror import Tree
-from r2e_assets.languages import narrowed
 from r2e_assets.languages.base import Language, Setup
 from r2e_assets.languages.test_syntax import Declared
 
@@ -25,7 +24,7 @@ class Test:
 
     __test__ = False
 
-    targets: tuple[str, ...]  # a run of these files has it
+    targets: tuple[str, ...]  # a run of these files has it. With none, only a run of all does
     file: TestFile | None
     declared: Declared | None
     ids: list[str] = field(default_factory=list)
@@ -34,6 +33,10 @@ class Test:
     @property
     def size(self) -> int:
         return len(self.ids) * (self.declared.end - self.declared.start if self.declared else 0)
+
+    def is_in(self, targets: Collection[str]) -> bool:
+        """No targets stand for the whole suite."""
+        return not targets or (bool(self.targets) and all(path in targets for path in self.targets))
 
     def as_hidden(self, ids: Collection[str]) -> HiddenTest:
         """Returns it with those of its cases that are among `ids`."""
@@ -52,7 +55,12 @@ class Suite:
     setup: Setup
     config: TestConfig  # runs all of it
     files: Mapping[str, TestFile]  # a source file that holds tests has only their text here
+    can_narrow: bool  # the command is the runner's own, so a run can be of some tests alone
     fits_the_budget: bool = False  # every test can guard every task
+    preloaded: tuple[str, ...] | None = None  # see WarmRunner
+    unmapped_files: frozenset[str] = frozenset()  # the test files for which the budget had no room
+    knows_each_test: bool = False  # the runner tells the lines and the time of single tests
+    start_up_sec: float = 0  # the most that a run took beside the time which the runner gives to its tests
     tests: list[Test] = field(default_factory=list)
     _by_id: dict[str, Test] = field(default_factory=dict)
     _lines: defaultdict[str, dict[int, int]] = field(default_factory=lambda: defaultdict(dict))
@@ -66,12 +74,12 @@ class Suite:
         first, ids = len(self.tests), self.language.test_ids
         found: dict[object, int] = {}
         bits: dict[str, int] = {}
-        for test_id in steady:
+        for test_id in (each for each in steady if each not in self._by_id):
             file, declared = self._declaring(test_id, targets)
             key = (file.path, declared.start) if file and declared else ids.function(test_id)
             if key not in found:
                 found[key] = len(self.tests)
-                self.tests.append(Test(targets, file, declared))
+                self.tests.append(Test((file.path,) if file and self.can_narrow else targets, file, declared))
             self._by_id[test_id] = self.tests[found[key]]
             self._by_id[test_id].ids.append(test_id)
             bits[test_id] = 1 << found[key]
@@ -82,7 +90,12 @@ class Suite:
             self._add_places(entry.ran, bits.get(entry.test, 0))
             if entry.test in self._by_id:
                 self._by_id[entry.test].seconds += entry.seconds
-        if not any(entry.test for entry in run.coverage):
+        self.start_up_sec = max(
+            self.start_up_sec, run.seconds - sum(each.seconds for each in run.coverage if each.test)
+        )
+        if any(entry.test for entry in run.coverage):
+            self.knows_each_test = True
+        else:
             for test in self.tests[first:]:
                 test.seconds = run.seconds / len(found)
 
@@ -113,24 +126,26 @@ class Suite:
         """Returns the ids of the tests in these files, or with none of all."""
         if not targets:
             return self._all_ids
-        return packed([each for test in self.tests if set(targets).issuperset(test.targets) for each in test.ids])
+        return packed([each for test in self.tests if test.is_in(targets) for each in test.ids])
 
     def owners(self, ids: Iterable[str]) -> list[Test]:
         return list(dict.fromkeys(self._by_id[each] for each in ids if each in self._by_id))
 
     def running(self, tests: Sequence[Test]) -> TestConfig:
         """Returns settings that run these tests, and as few others as the runner can."""
-        targets = tuple(sorted({path for test in tests for path in test.targets}))
-        return narrowed(self.config.replace(targets=targets), (each for test in tests for each in test.ids))
+        if not all(test.targets for test in tests):
+            return self.config
+        names: defaultdict[str, set[str]] = defaultdict(set)
+        for test in tests:
+            for path in test.targets:
+                names[path].update(map(self.language.test_ids.picked_by, test.ids))
+        only = {path: tuple(sorted(names[path])) for path in sorted(names)}
+        return self.config.replace(targets=tuple(only), only=only)
 
     def with_inline(self, test: Test, config: TestConfig) -> TestConfig:
         """Returns settings that hold the text of the tests in this one's file, if that is a source file."""
         path = test.file.path if test.file else ""
         return config.replace(inline={path: self.inline[path]}) if path in self.inline else config
-
-    @property
-    def is_narrowed_by_name(self) -> bool:
-        return self.language.test_ids.can_leave_out and not self.config.command
 
     @cached_property
     def inline(self) -> dict[str, str]:

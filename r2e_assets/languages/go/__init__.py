@@ -15,6 +15,7 @@ from r2e_assets.languages.go.test_syntax import GRAMMAR, SYNTAX
 from r2e_assets.languages.path_rules import PathRules
 from r2e_assets.languages.stubs import new_items
 from r2e_assets.languages.syntax import Definition
+from r2e_assets.languages.test_ids import TestIds
 from verifier.paths import owner
 
 _DEFAULT_VERSION = "1.27"
@@ -111,6 +112,14 @@ def stub(path: str, old: str, new: str) -> str:
     return "".join([(old or new)[: clause.end()], *needed, old[clause.end() :], added])
 
 
+class GoIds(TestIds):
+    def picked_by(self, test: str) -> str:
+        return super().picked_by(test).partition("/")[0]
+
+    def run_with(self, path: str) -> str:
+        return posixpath.dirname(path)
+
+
 LANGUAGE = Language(
     name="go",
     suffixes=(".go",),
@@ -119,6 +128,7 @@ LANGUAGE = Language(
     runner="gotest",
     setups=setups,
     definitions=definitions,
+    test_ids=GoIds(),
     test_syntax=lambda path: SYNTAX,
     code_syntax=lambda path: CODE,
     reproducing=REPRODUCING,

@@ -13,14 +13,16 @@ class PytestIds(TestIds):
     can_run_alone = True
     can_leave_out = True
 
+    def picked_by(self, test: str) -> str:
+        return self.function(test).partition("::")[2]
+
     def file(self, test: str) -> str:
         return test.partition("::")[0]
 
     def narrowed(self, config: TestConfig, tests: Iterable[str]) -> TestConfig:
         functions = defaultdict(set)
         for test in tests:
-            path, _, name = self.function(test).partition("::")
-            functions[path].add(name)
+            functions[self.file(test)].add(self.picked_by(test))
         if not functions or not all(path.endswith(".py") and all(names) for path, names in functions.items()):
             return config
         only = {path: tuple(sorted(functions[path])) for path in sorted(functions)}

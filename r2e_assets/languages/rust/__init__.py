@@ -140,6 +140,9 @@ class CargoIds(TestIds):
     def is_an_example(self, test: str) -> bool:
         return DOC_PREFIX in test
 
+    def run_with(self, path: str) -> str:
+        return re.sub(r"(^|/)src/.*", r"\1src", path)
+
 
 LANGUAGE = Language(
     name="rust",
