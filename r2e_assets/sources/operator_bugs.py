@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # What these write no programmer would: `if False`, a stray letter, a loop that cannot repeat, a missing method.
 _LEAVE_A_MARK = {"force_condition", "change_string", "end_loop_early", "drop_method"}
 _DELETE = {"drop_statement", "drop_branch"}
+_MIX_TYPES = {"swap_arguments", "drop_call"}  # where types are strict, most of these do not build, so they come last
 _MOST_DELETED_LINES = 8
 
 
@@ -47,7 +48,8 @@ def bugs_in(routine: Routine, rows: Collection[int], seed: int) -> list[Bug]:
             by_row[mutation.node.start_point.row].append(_bug(routine, mutation, key, edit))
     rng = random.Random(digest(seed, routine.path, routine.name))
     groups = [rng.sample(group, len(group)) for group in rng.sample(list(by_row.values()), len(by_row))]
-    return [bug for turn in itertools.zip_longest(*groups) for bug in turn if bug]
+    bugs = [bug for turn in itertools.zip_longest(*groups) for bug in turn if bug]
+    return sorted(bugs, key=lambda bug: bug.strategy in _MIX_TYPES and not routine.syntax.has_truthiness)
 
 
 def _bug(routine: Routine, mutation: Mutation, key: str, edit: Splice) -> Bug:
