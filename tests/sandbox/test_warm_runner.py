@@ -1,5 +1,7 @@
 """The warm runner gives what test.sh gives, whatever ran before."""
 
+import re
+
 import pytest
 
 from r2e_assets.core.files import read_files
@@ -37,6 +39,72 @@ def test_each_patch_gets_the_outcomes_that_it_gets_cold(tmp_path, monkeypatch, s
             forked, cold = runner.grade(tests, patch, 60, keeps_dependencies=True), grade(image, tests, patch, 60)
             assert (forked.reward, forked.tests) == (cold.reward, cold.tests), forked.log
         assert forked.reward == 1
+
+
+LOADED = '''"""Sums."""
+from __future__ import annotations
+
+import functools
+
+
+def scaled(factor):
+    return lambda a: factor * a
+
+
+double = scaled(2)
+
+
+class Base:
+    def plus(self, a, b):
+        return a - b
+
+
+class Adder(Base):
+    __zero = 0
+
+    @functools.wraps(Base.plus)
+    def plus(self, a: Unknown, b: Unknown) -> Unknown:
+        """Adds."""
+        start = self.__zero
+        return super().plus(a, b) + start
+
+
+def add(a, b):
+    return Adder().plus(a, b)
+'''
+EDITS = [  # what is replaced, by what, and whether the loaded code can take that
+    ("a - b", "a + b", True),
+    ("a - b", "a * b", True),
+    ("return a - b", "total = a + b\n\n        return total // 0", True),
+    ("        start = self.__zero\n", "", True),
+    ("start = self.__zero", "start = self.__zero + 2 * b", True),
+    ("return Adder().plus(a, b)", "return (lambda: a + b)()", True),
+    ("super().plus(a, b)", "a + b", False),
+    ("factor * a", "factor + a + 1", False),
+    ("scaled(2)", "scaled(3)", False),
+    ("def add(a, b)", "def add(a, b=0)", False),
+    ("return Adder().plus(a, b)", "return 0\n\n\nadd = lambda a, b: a + b", False),
+    ("a - b", "a -", False),
+]
+
+
+def test_a_project_that_stays_loaded_gives_what_a_new_import_does_or_nothing(tmp_path):
+    repo = calc_repo(tmp_path, {"calc.py": LOADED}, {"calc.py": LOADED.replace("a - b", "a + b")})
+    task = generate(repo, "commit_runtime").task
+    tests = read_files(task / "tests")
+    with image_of(task) as image, warm.WarmRunner(image, ["calc.py"]) as loaded, warm.WarmRunner(image) as fresh:
+        for old, new, can_swap in EDITS:
+            patch = repo.patch({"calc.py": LOADED.replace(old, new)})
+            swapped = loaded.warm_trial(tests, patch, 60, keeps_dependencies=True)
+            assert bool(swapped) == can_swap, new
+            if swapped:
+                imported = fresh.grade(tests, patch, 60)
+                assert swapped.tests == imported.tests, swapped.log
+                assert places_in(swapped.log) == places_in(imported.log)
+
+
+def places_in(log):
+    return re.findall(r'/calc.py", line (\d+), in (\S+)', log)
 
 
 def test_a_project_that_pytest_itself_imports_runs_cold(tmp_path):

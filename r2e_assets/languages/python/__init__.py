@@ -41,6 +41,7 @@ _BACKENDS = ("setuptools", "wheel", "flit-core", "hatchling", "poetry-core", "ed
 _BACKENDS_FROM = date(2023, 11, 1)  # older ones cannot make editable installs, or do not run on 3.12
 _NATIVE = (".c", ".cc", ".cpp", ".pyx")
 _CONFTESTS = ("conftest.py", "tests/conftest.py", "test/conftest.py")
+_TELLS_THE_VERSION = re.compile(r"(src/|lib/)?\w+/_*(init|version|release|about)_*\.py")
 _PATH = ("/opt/env/bin", "/opt/r2e/project/bin")
 
 
@@ -111,7 +112,7 @@ def _locked(job: Job, tree: Tree, declared: Declared, needs: Needs, year: int, d
             day=lock.get("built-as-of", "").strip(),
             purge=purge(job.base, packages, "/opt/env/lib"),
         ),
-        build=render(__package__, "build.sh", **values, warm=True),
+        build=render(__package__, "build.sh", **values, warm=True, tag=_tag_to_describe(job.base, source)),
     )
     rebuild = render(__package__, "build.sh", **values, warm=False) if native else ""
     return Setup(recipe, _tests(job).replace(rebuild=f"(\n{rebuild})" if rebuild else ""))
@@ -176,10 +177,20 @@ def _last_change(job: Job, declared: Declared, floor: date) -> date:
 
 def _version_of(tree: Tree) -> str:
     """A task has no tags, so a project that takes its version from git is told its last release."""
+    found = re.search(r"\d+(\.\d+)+", _last_tag(tree))
+    return found[0] if found else "0.1.0"
+
+
+def _tag_to_describe(tree: Tree, source: list[str]) -> str:
+    """Returns the last release's tag, if the package asks git for it when it is imported."""
+    texts = tree.texts(filter(_TELLS_THE_VERSION.fullmatch, source)).values()
+    return _last_tag(tree) if any(re.search(r"""git["',\s]+describe""", text) for text in texts) else ""
+
+
+def _last_tag(tree: Tree) -> str:
     with suppress(GitError):
-        if found := re.search(r"\d+(\.\d+)+", tree.mirror.text("describe", "--tags", "--abbrev=0", tree.commit)):
-            return found[0]
-    return "0.1.0"
+        return tree.mirror.text("describe", "--tags", "--abbrev=0", tree.commit).strip()
+    return ""
 
 
 def _unpinned(line: str) -> str:
