@@ -13,8 +13,9 @@ from r2e_assets.evidence.test_files import HiddenTest, TestFile
 from r2e_assets.evidence.variants import Edited
 from r2e_assets.git.mirror import Tree
 from r2e_assets.git.patches import patch_between
-from r2e_assets.languages import language_of, language_of_file
+from r2e_assets.languages import language_of, language_of_file, nodes
 from r2e_assets.languages.cheats import Subject
+from r2e_assets.languages.syntax import text_of
 from r2e_assets.languages.test_syntax import Declared
 from verifier.patch import Patch
 from verifier.paths import is_docs
@@ -134,7 +135,7 @@ def _decoded(text: bytes) -> str:
 
 
 def declaring(test: str, path: str, declared: Collection[Declared]) -> Declared | None:
-    """Returns the innermost of a file's tests whose name is in the id."""
+    """Returns the innermost of a file's tests whose name is in the id, unless a namesake fits as well."""
     place = test.partition("::")[0]
     if place.endswith(language_of_file(path).suffixes) and place.rpartition("/")[2] != path.rpartition("/")[2]:
         return None
@@ -143,5 +144,14 @@ def declaring(test: str, path: str, declared: Collection[Declared]) -> Declared 
         if each.name in test and (found := re.search(rf"(::| > ){re.escape(each.name)}(?=$|[\[/]| > |::)", test)):
             owner = each.node.parent and each.node.parent.parent
             above = owner and owner.child_by_field_name("name")
-            ends[each] = (found.end(), not above or (above.text or b"").decode() in test)
-    return max(ends, key=ends.__getitem__, default=None)
+            ends[each] = (found.end(), not above or (above.text or b"").decode() in test, _fit(each, test))
+    best = [each for each in ends if ends[each] == max(ends.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _fit(declared: Declared, test: str) -> tuple[bool, int]:
+    """Tells how well the id matches the titles of the groups around a test, such as `describe("title", ...)`."""
+    calls = (each for each in nodes.ancestors(declared.node) if each.type in nodes.CALLS)
+    titles = [text_of(each)[1:-1] for call in calls for each in nodes.arguments(call)[:1] if each.type == "string"]
+    groups = test.rpartition(declared.name)[0]
+    return all(title in groups for title in titles), sum(len(title) for title in titles if title in groups)

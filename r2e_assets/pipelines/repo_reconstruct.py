@@ -25,6 +25,7 @@ _SHARE_TO_SHOW = 0.8  # of the removed lines that the hidden tests run
 class ReconstructOptions(SeededOptions):
     depth: int = Field(default=2, ge=0, description="How many calls deep a function's own helpers are removed too.")
     max_loc: int = Field(default=150, ge=1, description="A feature with more lines is skipped.")
+    max_failing_tests: int = Field(default=80, ge=1, description="A feature that more test functions need is skipped.")
     max_variants: int = Field(default=10, ge=1, description="The most wrong fixes that are graded for a task.")
 
 

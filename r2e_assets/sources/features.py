@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from r2e_assets.core.files import digest
@@ -12,13 +12,15 @@ from r2e_assets.evidence.seeded.hiding import cuts_of, unused_imports, with_comm
 from r2e_assets.evidence.seeded.suite import Suite
 from r2e_assets.evidence.symptom.excerpt import with_attributes
 from r2e_assets.languages import is_code, nodes
-from r2e_assets.languages.syntax import summary_above, text_of
+from r2e_assets.languages.code_syntax import CodeSyntax
+from r2e_assets.languages.syntax import field_of, summary_above, text_of
 from r2e_assets.sources.routines import Routine, routines_in
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _HOLDS_A_FUNCTION = {"decorated_definition", "variable_declarator", "variable_declaration", "lexical_declaration"}
+_CLASSES = ("class_definition", "class_declaration")
 _WORD = re.compile(r"[\w$]+")
 
 
@@ -40,7 +42,11 @@ def features(suite: Suite, source: Mapping[str, bytes], depth: int, seed: int) -
     by_name = {each.names[-1]: each for each in routines}
     # Of several with one name, such as overloads, the last is the one that runs.
     roots = {(each.path, each.name): each for each in routines}.values()
-    items = [_item(suite, [root, *_helpers(root, by_name, uses, depth)]) for root in roots]
+    described = {each.names[-1] for each in every if len(each.names) > 1 and _is_documented(each)}
+    items = [
+        _item(suite, [root, *_helpers(root, by_name, uses, depth)], _has_docs_to_go_by(root, described))
+        for root in roots
+    ]
     return sorted(items, key=lambda item: (not item.is_documented, digest(seed, item.key)))
 
 
@@ -56,7 +62,7 @@ def _helpers(root: Routine, by_name: Mapping[str, Routine], uses: Counter[str], 
     return found
 
 
-def _item(suite: Suite, routines: Sequence[Routine]) -> FeatureItem:
+def _item(suite: Suite, routines: Sequence[Routine], is_documented: bool) -> FeatureItem:
     root, paths = routines[0], dict.fromkeys(each.path for each in routines)
     stubs = [each for each in routines if each is root or not _is_private(each)]
     by_path = {path: [each for each in routines if each.path == path] for path in paths}
@@ -68,7 +74,7 @@ def _item(suite: Suite, routines: Sequence[Routine]) -> FeatureItem:
         stubs=tuple(f"{each.path}:{each.name}" for each in stubs),
         edits={path: tuple(_edits(own, stubs)) for path, own in by_path.items()},
         rows={path: tuple(row for each in own for row in _rows(each)) for path, own in by_path.items()},
-        is_documented=_is_documented(root),
+        is_documented=is_documented,
     )
 
 
@@ -129,7 +135,18 @@ def _is_private(routine: Routine) -> bool:
     return not is_exported and bool(re.match(routine.syntax.private_functions, text_of(routine.node)))
 
 
+def _has_docs_to_go_by(routine: Routine, described: Container[str]) -> bool:
+    """A method of a documented class needs none of its own, if it is described where another class declares it."""
+    owner = nodes.enclosing(routine.node, _CLASSES)
+    is_described = owner and routine.names[-1] in described and _has_docs(owner, routine.syntax)
+    return _is_documented(routine) or bool(is_described)
+
+
 def _is_documented(routine: Routine) -> bool:
-    if routine.syntax.empty:
-        return any(map(nodes.is_docstring, nodes.parts(routine.body)[:1]))
-    return bool(summary_above(routine.node))
+    return _has_docs(routine.node, routine.syntax)
+
+
+def _has_docs(node: Node, syntax: CodeSyntax) -> bool:
+    if syntax.empty:
+        return any(map(nodes.is_docstring, nodes.parts(field_of(node, "body"))[:1]))
+    return bool(summary_above(node))

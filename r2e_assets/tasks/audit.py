@@ -207,6 +207,7 @@ class Attempts:
             targets=tuple(sorted({*self._hidden_tests, *config.twins, *(config.inline or ())})) or config.targets,
             test_timeout_sec=min(config.test_timeout_sec, seconds),
             timeout_sec=min(config.timeout_sec, TIME_MARGIN * seconds),
+            only=config.first or config.only,
             first={},
         )
         own = narrowed(

@@ -15,13 +15,14 @@ from verifier import warm_probe as server
 _START = f"""
 mkdir -p {server.FOLDER}/shared && chmod 777 {server.FOLDER}/shared && mkfifo {server.REQUESTS} {server.REPLIES}
 code='import gc, sys; gc.disable(); sys.path[0] = "/tests"; from verifier.warm_probe import serve; serve(*sys.argv[1:])'
+exec 7<>{server.REPLIES}  # the server keeps this open, so the pipe ends when it does
 PYTHONHASHSEED=0 setsid python -Bc "$code" "$R2E_RUNNER" "$R2E_KIND" >/dev/null 2>&1 &
-echo $! >{server.FOLDER}/pid
 """
+# With a time-out, bash's `read` can lose a line that it has already taken.
 _RUN = f"""
-exec 3<>{server.REQUESTS} 4<>{server.REPLIES}
+exec 3<>{server.REQUESTS} 5<>{server.REPLIES} 4<{server.REPLIES} 5>&-
 echo "$R2E_KEEP" >&3
-until read -t 0.2 -u 4 state; do kill -0 $(<{server.FOLDER}/pid) || exit; done
+read -u 4 state
 [[ $state == {server.READY} ]]
 """
 _START_TIMEOUT_SEC = 60

@@ -1,6 +1,5 @@
 """What all of a repository's seeded tasks stand on: its surveyed suite, its source, and the work that they share."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -17,7 +16,7 @@ from r2e_assets.evidence.seeded.strength import Strengths
 from r2e_assets.evidence.seeded.suite import Suite
 from r2e_assets.evidence.seeded.survey import source_files, survey
 
-_MOST_IN_A_BATCH, _LEAST_BATCHES = 40, 8
+_LEAST_IN_A_BATCH, _MOST_IN_A_BATCH, _LEAST_BATCHES = 3, 40, 6
 _FEW_TESTS = 3  # so many may fail, however small the suite is
 _LOG_CHARS = 300
 
@@ -71,6 +70,9 @@ class Ground:
 
 
 def in_order[ItemT](items: Sequence[ItemT]) -> Iterator[Sequence[ItemT]]:
-    """Makes batches that each keep one warm runner. The source lists its first candidate last."""
-    size = min(-(-len(items) // _LEAST_BATCHES), _MOST_IN_A_BATCH)
-    return itertools.batched(reversed(items), size, strict=False)
+    """Makes batches that each keep one warm runner. They shrink, so that the workers end together."""
+    left = list(reversed(items))  # the source lists its first candidate last
+    while left:
+        size = min(max(len(left) // _LEAST_BATCHES, _LEAST_IN_A_BATCH), _MOST_IN_A_BATCH)
+        yield left[:size]
+        left = left[size:]
