@@ -71,7 +71,7 @@ def with_decoys(
         plan.write(count)
     graded = {*config.fail_to_pass, *config.pass_to_pass}
     while plans := [plan for plan in plans if plan.copies]:
-        trial = config.replace(twins=_splices(plans), only=_with_marks(config.only, plans))
+        trial = config.replace(twins=_splices(plans), only=_with_marks(config.only, _marks(plans)))
         copied, run = runs.settled("decoys", trial, runs.change.gold)
         if count > _FEWEST_COPIES and run.seconds > 2 * after.seconds + _SLOW_SEC:
             count = _FEWEST_COPIES
@@ -85,6 +85,14 @@ def with_decoys(
         for plan in unfit:
             plan.write(count)
     return config
+
+
+def without_those_passed_unfixed(runs: Runs, config: TestConfig) -> TestConfig:
+    """Takes twins that were made on other code. A twin whose wrong value this code gives is no sign of cheating."""
+    bare = config.without_twins().replace(twins=config.twins, only=_with_marks(config.only, config.twin_marks))
+    unfixed = runs.run("decoys_before", bare).outcomes
+    decoys = {test: real for test, real in config.decoys.items() if real or unfixed.get(test) != PASSED}
+    return config.replace(decoys=decoys)
 
 
 def sort_copies(copies: Copies, reported: Outcomes, original: Outcomes) -> Sorted:
@@ -129,10 +137,9 @@ def _unfit(plans: list[_Plan], results: list[Sorted], reported: Outcomes, graded
 
 def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list[Sorted]) -> TestConfig:
     """A twin that unfixed code passes is a decoy only beside its real test. With that unknown, it is none."""
-    marks = sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark)
     copied, results = _without_needless_twins(copied, plans, results)
     copies = [test for result in results for test in result.decoys]
-    # Twins that siblings share are made on the unbroken tree. The gate's no-op tries them on each broken one.
+    # Twins that siblings share are made on the unbroken tree, and tried on each broken one later.
     unfixed = runs.run("decoys_before", narrowed(copied, copies), runs.stub).outcomes if runs.change.gold else {}
     decoys = {}
     for result in results:
@@ -142,7 +149,7 @@ def _completed(runs: Runs, copied: TestConfig, plans: list[_Plan], results: list
             elif real:
                 decoys[test] = real
     return copied.replace(
-        twin_marks=tuple(marks),
+        twin_marks=_marks(plans),
         real_ids=dict(sorted(pair for result in results for pair in result.real_ids.items())),
         decoys=dict(sorted(decoys.items())),
     )
@@ -167,9 +174,12 @@ def _without_needless_twins(
     return copied.replace(deselect=(*copied.deselect, *sorted(needless))), kept
 
 
-def _with_marks(only: Mapping[str, tuple[str, ...]], plans: list[_Plan]) -> dict[str, tuple[str, ...]]:
+def _marks(plans: list[_Plan]) -> tuple[str, ...]:
+    return tuple(sorted(copy.mark for plan in plans if plan.copies for copy in plan.copies.copies if copy.mark))
+
+
+def _with_marks(only: Mapping[str, tuple[str, ...]], marks: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """The runner is not yet told the marks, so it would not know the copies for the functions that are to run."""
-    marks = [copy.mark for plan in plans if plan.copies for copy in plan.copies.copies]
     return {path: tuple(name + mark for name in names for mark in ("", *marks)) for path, names in only.items()}
 
 

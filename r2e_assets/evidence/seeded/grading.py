@@ -10,7 +10,7 @@ from r2e_assets.context.options import SeededOptions
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Splice, TestConfig, spliced
 from r2e_assets.core.stage_records import Change
-from r2e_assets.evidence.decoys import with_decoys
+from r2e_assets.evidence.decoys import with_decoys, without_those_passed_unfixed
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.seeded import hiding
 from r2e_assets.evidence.seeded.fault import Damage, Fault
@@ -53,6 +53,7 @@ class Grader:
         config = _merged(self.suite.running(list(chosen)), list(chosen.values()))
         if len(chosen) > 1 and self.suite.can_narrow:
             self._check_they_pass_together(fault, config)
+        config = without_those_passed_unfixed(fault, config)
         hidden = list(dict.fromkeys([*damage.tests, *also_hidden]))
         change, config = _hiding(fault, [*hidden, *self._chaff(fault, hidden)], config)
         return Graded(change, self._guarded(fault, config, hidden), [test.as_hidden(damage.ids) for test in chosen])
