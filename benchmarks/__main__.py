@@ -24,6 +24,7 @@ parser.add_argument(
     "--repo", type=Path, required=True, help="a clone of a Python repository; `forging` takes any language"
 )
 parser.add_argument("--reference", type=Path, help="a Python 3.12 environment that holds repo2rlenv")
+parser.add_argument("--swe-smith", type=Path, help="for `seeded`: see benchmarks/smith.py")
 parser.add_argument("--limit", type=int, default=600, help="items examined; `scaling` also runs a tenth of it")
 parser.add_argument("--pipeline", nargs="+", default=["pr_diff", "commit_runtime"], help="for `scaling`")
 parser.add_argument("--library", type=Path, help="for `growth`: a clone that gives 100 equivalence_tests tasks")
