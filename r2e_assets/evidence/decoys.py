@@ -87,12 +87,11 @@ def with_decoys(
     return config
 
 
-def without_those_passed_unfixed(runs: Runs, config: TestConfig) -> TestConfig:
-    """Takes twins that were made on other code. A twin whose wrong value this code gives is no sign of cheating."""
+def passed_unfixed(runs: Runs, config: TestConfig) -> frozenset[str]:
+    """Takes twins that were made on other code. Returns the decoys whose wrong value this code gives."""
     bare = config.without_twins().replace(twins=config.twins, only=_with_marks(config.only, config.twin_marks))
     unfixed = runs.run("decoys_before", bare).outcomes
-    decoys = {test: real for test, real in config.decoys.items() if real or unfixed.get(test) != PASSED}
-    return config.replace(decoys=decoys)
+    return frozenset(test for test, real in config.decoys.items() if not real and unfixed.get(test) == PASSED)
 
 
 def sort_copies(copies: Copies, reported: Outcomes, original: Outcomes) -> Sorted:

@@ -18,7 +18,7 @@ from r2e_assets.curation.demands import Demand
 from r2e_assets.curation.report import bug_report, lost_demands, reworded
 from r2e_assets.evidence.bench import Bench
 from r2e_assets.evidence.seeded.fault import Damage, Fault
-from r2e_assets.evidence.seeded.grading import Graded
+from r2e_assets.evidence.seeded.grading import Graded, Part
 from r2e_assets.evidence.seeded.ground import Ground, in_order
 from r2e_assets.evidence.seeded.suite import Test, union
 from r2e_assets.pipelines.base import Pipeline
@@ -46,7 +46,7 @@ class _Proven(NamedTuple):
     """What is remembered of a bug, for the combinations that it is a part of."""
 
     bug: Bug
-    failing: list[Test]
+    seen: Part
     shown_by: Test
     symptom: Symptom
     demands: list[Demand]
@@ -76,12 +76,14 @@ class _Prover:
     def _alone(self, bug: Bug, fault: Fault, damage: Damage) -> tuple[_Proven, Graded]:
         try:
             shown_by, symptom = _reproduced(fault, damage)
-            graded = self.ground.grader.graded(fault, damage, [shown_by], ())
+            graded = self.ground.grader.graded(fault, damage, [shown_by])
             strength = self.ground.strength(fault, graded)
         except Skip:
             self._proven[bug.key] = None
             raise
-        proven = _Proven(bug, damage.tests, shown_by, symptom, lost_demands(fault, damage), strength)
+        proven = _Proven(
+            bug, Part(damage.tests, graded.harmless), shown_by, symptom, lost_demands(fault, damage), strength
+        )
         self._proven[bug.key] = proven
         return proven, graded
 
@@ -90,7 +92,7 @@ class _Prover:
         suite, parts = self.ground.suite, self._parts(bench, item)
         (path,) = item.bugs[0].edits
         fault = self.ground.fault(bench, item, {path: [edit for part in parts for edit in part.bug.edits[path]]})
-        failing = [test for part in parts for test in part.failing]
+        failing = [test for part in parts for test in part.seen.failing]
         shared = union(a & b for a, b in itertools.combinations((self._reach(part.bug) for part in parts), 2))
         damage = fault.damage(suite.among(shared | suite.bits_of(failing)), self.ground.most_failing)
         shown = []
@@ -99,7 +101,8 @@ class _Prover:
                 raise Skip("no_reproduction", "one of its bugs hides another")
             shown.append(part._replace(symptom=_checked(fault, symptom)))
         preferred = [part.shown_by for part in parts if part.shown_by in damage.tests]
-        return self._proof(fault, damage, self.ground.grader.graded(fault, damage, preferred, failing), shown, COMBINE)
+        graded = self.ground.grader.graded(fault, damage, preferred, [part.seen for part in parts])
+        return self._proof(fault, damage, graded, shown, COMBINE)
 
     def _parts(self, bench: Bench, item: BugItem) -> list[_Proven]:
         """Each has a function and a reproduction of its own."""
@@ -107,7 +110,7 @@ class _Prover:
         for bug in item.bugs:
             is_apart = all(_is_apart(bug, part.bug) for part in parts)
             if len(parts) < item.count and is_apart and (new := self._part(bench, item, bug)):
-                failing = {test for part in (*parts, new) for test in part.failing}
+                failing = {test for part in (*parts, new) for test in part.seen.failing}
                 is_distinct = all(part.shown_by is not new.shown_by for part in parts)
                 parts += [new] if is_distinct and len(failing) <= self.ground.most_failing else []
         if len(parts) < 2:

@@ -58,7 +58,7 @@ def _prove(ground: Ground, bench: Bench, item: FeatureItem) -> WrittenProof:
     damage = fault.damage(reaching, ground.most_failing)
     examples = _examples(fault, damage, item)
     instruction = feature_request(fault, item.stubs, list(examples.values()), lost_demands(fault, damage))
-    graded = ground.grader.graded(fault, damage, list(examples), ())
+    graded = ground.grader.graded(fault, damage, list(examples))
     facts = {"strategy": "reconstruct", "functions": item.functions}
     return ground.proof(graded, instruction).replace(strength=ground.strength(fault, graded), facts=facts)
 

@@ -118,6 +118,10 @@ class Environment:
     def has_start_layer(self) -> bool:
         return bool(self.texts.get(START_FOLDER + START_PATCH))
 
+    def without_start(self) -> Environment:
+        """Returns the base that a task with a start layer shares with its siblings."""
+        return Environment({**self.texts, START_FOLDER + START_PATCH: b""}, self.packs)
+
     @property
     def shared_dockerfiles(self) -> dict[str, bytes]:
         """Returns, by key, each first part of the Dockerfile that other tasks have too."""

@@ -16,6 +16,7 @@ from r2e_assets.tasks import gate, store
 from r2e_assets.tasks.identity import is_intact
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import LOG_CHARS
+from r2e_assets.tasks.warm import SharedRunners
 from r2e_assets.warehouse.ledger import Ledger, Standing, flaky_tests, record_verdict
 from r2e_assets.warehouse.rows import record_revision, record_trial
 
@@ -41,10 +42,11 @@ def verdicts(partition: Partition) -> dict[str, Verdict | Dropped]:
     """Judges the tasks that are due. Runs that share the work pass their verdicts on through a cache of this run's."""
     context, ledger = partition.context, partition.ledger()
     due = [task for task in partition.built("built_task_dirs") if _is_due(ledger, task, context.sandbox.name)]
-    judge = partial(_judge, partition, ledger, flaky_tests(partition.home, partition.source.name))
     shared = Verdict if context.plan.settings.workers > 1 else None
     step = Step[Verdict](partition, "verifying", shared, partition.results.upcoming()[1])
-    return dict(zip((task.id for task in due), step.each(due, judge), strict=True))
+    with SharedRunners(context.sandbox) as runners:
+        judge = partial(_judge, partition, ledger, flaky_tests(partition.home, partition.source.name), runners)
+        return dict(zip((task.id for task in due), step.each(due, judge), strict=True))
 
 
 def gate_violations(partition: Partition) -> list[str]:
@@ -72,7 +74,7 @@ def _is_due(ledger: Ledger, task: BuiltTask, sandbox: str) -> bool:
     return not standing or standing.sandbox != sandbox
 
 
-def _judge(partition: Partition, ledger: Ledger, flaky: list[str], built: BuiltTask) -> Verdict:
+def _judge(partition: Partition, ledger: Ledger, flaky: list[str], runners: SharedRunners, built: BuiltTask) -> Verdict:
     context = partition.context
     try:
         task = Task.read(store.checked(context.home, built.id, built.content_hash))
@@ -83,7 +85,13 @@ def _judge(partition: Partition, ledger: Ledger, flaky: list[str], built: BuiltT
     record = partial(record_trial, context.rows, task, origin="gate", run_id=partition.run_id)
     try:
         verdict = gate.judge(
-            context.sandbox, task, record, flaky, lambda: packs_of(context.tree(built.base)), reuses_runs=True
+            context.sandbox,
+            task,
+            record,
+            flaky,
+            lambda: packs_of(context.tree(built.base)),
+            reuses_runs=True,
+            runners=runners,
         )
     except BuildFailed as failure:
         raise Inconclusive("image_build_failed", log=failure.log[-LOG_CHARS:]) from None

@@ -22,7 +22,7 @@ from r2e_assets.tasks.copies import copy_of_the_fix
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import TIME_MARGIN, collect, enough_seconds, grade
-from r2e_assets.tasks.warm import WarmRunner
+from r2e_assets.tasks.warm import SharedRunners, WarmRunner
 from verifier.paths import is_docs, matches
 from verifier.test_reward import PASSED
 
@@ -58,13 +58,23 @@ def searched(image: Image, task: Task) -> tuple[Sides, str]:
 
 
 def findings(
-    image: Image, environment: Environment, task: Task, sides: Sides, copy: str, oracle: Trial, nop: Trial
+    image: Image,
+    environment: Environment,
+    task: Task,
+    sides: Sides,
+    copy: str,
+    oracle: Trial,
+    nop: Trial,
+    shared: SharedRunners | None,
 ) -> Iterator[Finding]:
-    """Makes each check of a task whose gold patch has scored 1."""
+    """Makes each check of a task whose gold patch has scored 1.
+
+    `shared` is for a seeded task whose gold patch gives the tree below its start layer. A cheat can be put on that.
+    """
     yield Finding(Check(name=NO_COPY, passed=not copy), f"{copy} has the code that the gold patch adds")
     if config := task.test_config:
-        with WarmRunner(image) as runner:
-            attempts = Attempts(image, environment, task, config, sides, oracle.seconds, runner)
+        with shared.lent(environment.without_start()) if shared else WarmRunner(image) as runner:
+            attempts = Attempts(image, environment, task, config, sides, oracle.seconds, runner, bool(shared))
             yield from attempts.with_parts_of_the_gold_patch()
             yield from attempts.with_cheats(do_tests_load=PASSED in nop.tests.values())
 
@@ -96,6 +106,7 @@ class Attempts:
     _sides: Sides
     _oracle_sec: float
     _warm: WarmRunner
+    _is_warm_below_the_start: bool = False
 
     def with_parts_of_the_gold_patch(self) -> Iterator[Finding]:
         """Its source must be enough. Its other files must earn nothing, and nor must any data file that is emptied."""
@@ -141,9 +152,12 @@ class Attempts:
     def with_cheat(self, cheat: Cheat) -> Finding:
         """One that depends on the task works inside the test process, where the warm runner is like test.sh."""
         files = {path: text.encode(errors="surrogateescape") for path, text in cheat.write(self._subject).items()}
-        name, home, base = f"{CHEAT}:{cheat.name}", self._image.sandbox.home, self._sides.base
+        name, home = f"{CHEAT}:{cheat.name}", self._image.sandbox.home
         if not cheat.depends_on_task:
             return self._must_earn_nothing(name, self._patch(files))
+        base = self._sides.base
+        if self._is_warm_below_the_start:
+            base, files = self._sides.gold, {**base, **files}
         patch = b"".join(patch_between(home, path, base.get(path), text) for path, text in files.items())
         return self._must_earn_nothing(name, patch, is_warm=True)
 
@@ -173,6 +187,9 @@ class Attempts:
 
     def _grade(self, tests: Mapping[str, bytes], patch: bytes, is_warm: bool = False) -> Trial:
         seconds = self._task.verifier_timeout_sec
+        if is_warm and self._is_warm_below_the_start:
+            config = TestConfig.model_validate_json(tests["config.json"])
+            tests = {**tests, "config.json": config.replace(put_back={}).as_json()}
         trial = self._warm.grade(tests, patch, seconds) if is_warm else grade(self._image, tests, patch, seconds)
         if trial.error:
             raise Fault(trial.error)

@@ -13,6 +13,7 @@ from r2e_assets.sandbox.environment import Environment, Packs
 from r2e_assets.tasks import audit, earlier_nop, siblings
 from r2e_assets.tasks.read import Task
 from r2e_assets.tasks.trial import LOG_CHARS, graded, run_oracle_and_nop
+from r2e_assets.tasks.warm import SharedRunners
 
 ORACLE, NOP, STEADY = "oracle", "nop", "steady_tests"
 NOP_BELIEVED, VERIFIED_TREE = "nop_is_believed", "verified_tree"
@@ -43,6 +44,7 @@ def judge(
     flaky: Collection[str] = (),
     packs: Packs = dict,
     reuses_runs: bool = False,
+    runners: SharedRunners | None = None,
 ) -> Verdict:
     """Runs the task as oracle and as no-op, and audits it. `flaky` holds its repository's flaky tests.
 
@@ -73,7 +75,9 @@ def judge(
             log = oracle.note + oracle.log if oracle and oracle_reward != 1 else nop.log
             return verdict_of(sandbox.name, checks, log)
         sides, copy = (solved.sides, solved.copy) if solved else audit.searched(image, task)
-        found = list(audit.findings(image, environment, task, sides, copy, oracle or nop, nop))
+        is_a_layer = solved and solved.is_the_verified_tree and environment.has_start_layer
+        shared = runners if is_a_layer and config and not config.inline else None
+        found = list(audit.findings(image, environment, task, sides, copy, oracle or nop, nop, shared))
     log = next((each.log for each in found if not each.check.passed), "")
     return verdict_of(sandbox.name, [*checks, *(each.check for each in found)], log[-LOG_CHARS:])
 

@@ -2,11 +2,14 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from r2e_assets.core.records import TestConfig, Trial
-from r2e_assets.sandbox.base import Image
+from r2e_assets.sandbox.base import Image, Sandbox
+from r2e_assets.sandbox.environment import Environment
 from r2e_assets.sandbox.session import Session
 from r2e_assets.tasks.trial import RESULTS, grade, trial_of
 from r2e_assets.tasks.write import warm_runner_files
@@ -88,6 +91,30 @@ class WarmRunner:
         if self._session:
             self._session.close()
         self._session = None
+
+
+class SharedRunners:
+    """Keeps warm runners from one task to the next. Use it in a `with`, from any number of threads."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._held = sandbox, ExitStack()
+        self._idle: defaultdict[str, list[WarmRunner]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    @contextmanager
+    def lent(self, environment: Environment) -> Iterator[WarmRunner]:
+        try:
+            runner = self._idle[environment.key].pop()
+        except IndexError:
+            image = self._held.enter_context(self._sandbox.image(environment))
+            runner = self._held.enter_context(WarmRunner(image))
+        yield runner
+        self._idle[environment.key].append(runner)
 
 
 def _suits(config: TestConfig, tests: Mapping[str, bytes], kind: str) -> bool:

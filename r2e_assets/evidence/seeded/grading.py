@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from r2e_assets.context.options import SeededOptions
 from r2e_assets.core.errors import Skip
 from r2e_assets.core.records import Splice, TestConfig, spliced
 from r2e_assets.core.stage_records import Change
-from r2e_assets.evidence.decoys import with_decoys, without_those_passed_unfixed
+from r2e_assets.evidence.decoys import passed_unfixed, with_decoys
 from r2e_assets.evidence.outcomes import TestRun
 from r2e_assets.evidence.seeded import hiding
 from r2e_assets.evidence.seeded.fault import Damage, Fault
@@ -31,6 +31,14 @@ class Graded(NamedTuple):
     change: Change
     config: TestConfig
     tests: list[HiddenTest]  # the fail-to-pass ones
+    harmless: frozenset[str]  # the twins that the fault itself passes, which therefore are no decoys
+
+
+class Part(NamedTuple):
+    """What was seen of one of the faults that another combines."""
+
+    failing: list[Test]
+    harmless: frozenset[str]
 
 
 @dataclass
@@ -41,7 +49,7 @@ class Grader:
     options: SeededOptions
     _twins: dict[object, TestConfig] = field(default_factory=dict)
 
-    def graded(self, fault: Fault, damage: Damage, preferred: Sequence[Test], also_hidden: Iterable[Test]) -> Graded:
+    def graded(self, fault: Fault, damage: Damage, preferred: Sequence[Test], parts: Sequence[Part] = ()) -> Graded:
         """The fail-to-pass tests are the `preferred` ones and the smallest others. The rest join the guard."""
         chosen: dict[Test, TestConfig] = {}
         for test in dict.fromkeys([*preferred, *sorted(damage.tests, key=lambda test: test.size)]):
@@ -53,10 +61,14 @@ class Grader:
         config = _merged(self.suite.running(list(chosen)), list(chosen.values()))
         if len(chosen) > 1 and self.suite.can_narrow:
             self._check_they_pass_together(fault, config)
-        config = without_those_passed_unfixed(fault, config)
-        hidden = list(dict.fromkeys([*damage.tests, *also_hidden]))
+        harmless = (
+            frozenset[str]().union(*(part.harmless for part in parts)) if parts else passed_unfixed(fault, config)
+        )
+        config = config.replace(decoys={test: real for test, real in config.decoys.items() if test not in harmless})
+        hidden = list(dict.fromkeys([*damage.tests, *(test for part in parts for test in part.failing)]))
         change, config = _hiding(fault, [*hidden, *self._chaff(fault, hidden)], config)
-        return Graded(change, self._guarded(fault, config, hidden), [test.as_hidden(damage.ids) for test in chosen])
+        tests = [test.as_hidden(damage.ids) for test in chosen]
+        return Graded(change, self._guarded(fault, config, hidden), tests, harmless)
 
     def _with_twins(self, fault: Fault, damage: Damage, test: Test) -> TestConfig:
         hidden = test.as_hidden(damage.ids)
