@@ -66,8 +66,9 @@ def _paths_of(patch: bytes) -> list[str]:
 
 
 def _blobs_before(patch: bytes) -> Mapping[str, str]:
-    ids = re.findall(rb"(?m)^index ([0-9a-f]{40})\.\.", patch)
-    return dict(zip(_paths_of(patch), map(bytes.decode, ids), strict=True))
+    """Leaves out the bundles that a start patch deletes, which every sibling lacks."""
+    ids = re.findall(rb"(?m)^index ([0-9a-f]{40})\.\.([0-9a-f]{40})", patch)
+    return {path: old.decode() for path, (old, new) in zip(_paths_of(patch), ids, strict=True) if new.strip(b"0")}
 
 
 def _blob_id(text: bytes) -> str:

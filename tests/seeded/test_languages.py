@@ -141,11 +141,13 @@ def test_only_lines_that_a_test_runs_are_changed_and_only_that_test_runs_first(t
     ],
     ids=["go", "rust", "node"],
 )
-def test_the_workspace_builds_and_passes_and_holds_no_hidden_test(tmp_path, tool, files, command):
+def test_the_workspace_builds_and_passes_and_holds_no_hidden_test(tmp_path, home, tool, files, command):
     need(tool)
     repo = Repo(tmp_path / "words")
     repo.commit("Start", files)
     for pipeline, gone in (("repo_mutate", "tea-pot"), ("repo_reconstruct", "dashed")):
+        for mark in home.cached("environments", "").glob("audit-oracle-*"):
+            mark.unlink()
         made = generate(repo, pipeline, {"strategies": "operators", "limit": 3})
         assert made.tasks, made.skipped
         with Rollout(made.tasks[0], sandbox="bubblewrap") as rollout:
@@ -157,3 +159,5 @@ def test_the_workspace_builds_and_passes_and_holds_no_hidden_test(tmp_path, tool
             rollout.exec("git apply /tmp/gold")
             details = rollout.grade().details
         assert (details["reward"], details["p2p_passed"], details["command_resolved"]) == (1, 1, True)
+        shares_the_oracle = any(home.cached("environments", "").glob("audit-oracle-*"))
+        assert shares_the_oracle == (tool != "cargo")  # a hidden test inside the source makes each tree another
