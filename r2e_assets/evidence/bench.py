@@ -22,7 +22,7 @@ from r2e_assets.tasks import earlier_nop
 from r2e_assets.tasks.identity import harbor_digest
 from r2e_assets.tasks.trial import LOG_CHARS, grade
 from r2e_assets.tasks.warm import WarmRunner
-from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files, warm_runner_files
+from r2e_assets.tasks.write import GRADING_ALLOWANCE_SEC, tests_files
 from r2e_assets.warehouse.rows import test_run_row
 from r2e_assets.warehouse.tables import TEST_RUNS
 
@@ -87,10 +87,6 @@ class Bench:
             probed = Probed(result=results.get(_PROBE_RESULT), log=done.log[-LOG_CHARS:])
             cache.store(path, probed)
         return probed
-
-    def runs_loaded(self, config: TestConfig) -> bool:
-        """Tells whether such a run may find the project already loaded."""
-        return self.preloaded is not None and bool(warm_runner_files(config.runner, "loaded"))
 
     def keep_image(self) -> None:
         """Spares the image for the gate, if it was built."""

@@ -145,7 +145,8 @@ def declaring(test: str, path: str, declared: Collection[Declared]) -> Declared 
             owner = each.node.parent and each.node.parent.parent
             above = owner and owner.child_by_field_name("name")
             ends[each] = (found.end(), not above or (above.text or b"").decode() in test, _fit(each, test))
-    best = [each for each in ends if ends[each] == max(ends.values())]
+    highest = max(ends.values(), default=None)
+    best = [each for each in ends if ends[each] == highest]
     return best[0] if len(best) == 1 else None
 
 

@@ -110,6 +110,14 @@ class Run:
             copy.write(source.read())
         return target
 
+    def read_scratch(self, name: str) -> bytes:
+        """Returns what the jailed code left there. It is empty when missing or a link."""
+        path = os.path.join(self.scratch, name)
+        if os.path.islink(path) or not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read()
+
     def announce(self) -> None:
         """Opens the report with the canary's name, for a parser that must know it."""
         os.write(self.report_fd, f"{self.canary}\n".encode())

@@ -21,8 +21,8 @@ def prepare(run: Run) -> None:
 
 def coverage(run: Run) -> list[dict[str, Any]]:
     """A block is IMPORT_PATH/FILE:RANGE."""
-    each = [entry for entry in json_lines(_read(f"{run.scratch}/each")) if run.canary not in entry["test"]]
-    entries = each or [{"ran": blocks_in(_read(f"{run.scratch}/profile"))}]
+    each = [entry for entry in json_lines(run.read_scratch("each")) if run.canary not in entry["test"]]
+    entries = each or [{"ran": blocks_in(run.read_scratch("profile"))}]
     sources, by_line = tracked(run, (".go",)), run.config["probe"]["lines"]
 
     @lru_cache(maxsize=None)
@@ -35,13 +35,6 @@ def coverage(run: Run) -> list[dict[str, Any]]:
         return [f"{path_of(name)}:{each}" for each in (_lines_of(span) if by_line else [span])]
 
     return [{**entry, "ran": sorted({place for block in entry["ran"] for place in places(block)})} for entry in entries]
-
-
-def _read(path: str) -> bytes:
-    if os.path.islink(path) or not os.path.isfile(path):
-        return b""
-    with open(path, "rb") as file:
-        return file.read()
 
 
 def _lines_of(span: str) -> range:

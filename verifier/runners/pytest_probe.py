@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import Any
 
 from verifier.runners import Run, json_lines
@@ -24,8 +23,5 @@ def prepare(run: Run) -> None:
 
 
 def coverage(run: Run) -> list[dict[str, Any]]:
-    path = f"{run.scratch}/r2e_pytest_probe.coverage"
-    if os.path.islink(path) or not os.path.isfile(path):
-        return []
-    with open(path, "rb") as file:
-        return [entry for entry in json_lines(file.read()) if run.canary not in str(entry.get("test"))]
+    entries = json_lines(run.read_scratch("r2e_pytest_probe.coverage"))
+    return [entry for entry in entries if run.canary not in str(entry.get("test"))]

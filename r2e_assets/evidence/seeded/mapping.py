@@ -24,6 +24,7 @@ from r2e_assets.evidence.runs import Runs
 from r2e_assets.evidence.seeded.suite import Suite
 from r2e_assets.evidence.setups import BROKEN, TryAnother
 from r2e_assets.sandbox.environment import Start
+from r2e_assets.tasks.write import warm_runner_files
 from verifier.test_reward import PASSED
 
 _START_UP_SEC = 10
@@ -58,7 +59,8 @@ def fill(context: Context[SeededOptions], suite: Suite) -> None:
     is_quick = not whole.was_stopped and whole.seconds <= options.p2p_budget_sec
     is_whole = (is_quick and options.p2p == "covering") or (not whole.was_stopped and options.p2p == "full")
     suite.fits_the_budget = is_whole or not suite.can_narrow
-    suite.preloaded = _commonly_imported(suite) if suite.can_narrow else None
+    if suite.can_narrow and warm_runner_files(suite.config.runner, "loaded"):
+        suite.preloaded = _commonly_imported(suite)
     is_one_run = not suite.can_narrow or (is_quick and not suite.language.has_coverage)
     groups = [()] if is_one_run else _groups(suite, options)
     rewritten, hung, spent = set(suite.config.may_rewrite), set(with_outcome(whole.outcomes, "timeout")), 0.0
@@ -149,10 +151,11 @@ class _Mapper:
         config = config.replace(probe=Probe(coverage=True, lines=dict.fromkeys(layout_of(self.suite.tree).shipped, ())))
         config, run = runs.settled("coverage", config)
         steady, needs_fresh_imports = _passed_in(run, cold), False
-        if runs.bench.runs_loaded(config) and not run.was_stopped and len(steady) < _passes_of(cold, group):
+        if self.suite.preloaded is not None and not run.was_stopped and len(steady) < _passes_of(cold, group):
             fresh = _with_fresh_imports(runs, config)
-            if needs_fresh_imports := len(_passed_in(fresh, cold)) > len(steady):
-                run, steady = fresh, _passed_in(fresh, cold)
+            steady_when_fresh = _passed_in(fresh, cold)
+            if needs_fresh_imports := len(steady_when_fresh) > len(steady):
+                run, steady = fresh, steady_when_fresh
         return _Mapped(run, steady, set(config.may_rewrite), run.seconds + cold.seconds, needs_fresh_imports)
 
 

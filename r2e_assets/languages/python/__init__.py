@@ -176,7 +176,7 @@ def _last_change(job: Job, declared: Declared, floor: date) -> date:
 
 
 def _version_of(tree: Tree) -> str:
-    """A task has no tags, so a project that takes its version from git is told its last release."""
+    """A task has no history, so a project that takes its version from git is told its last release."""
     found = re.search(r"\d+(\.\d+)+", _last_tag(tree))
     return found[0] if found else "0.1.0"
 
