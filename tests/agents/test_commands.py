@@ -72,7 +72,8 @@ def test_a_shell_on_a_terminal_has_job_control_and_grades_on_exit(task, sandbox)
     command = ["timeout", "200", *R2E, "shell", task, "--sandbox", sandbox]
     with subprocess.Popen(command, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE) as shell:
         answer("", rb"(?s)graded when you exit.*[$#] $")
-        answer("stty size; pytest -q; python -c 'print(40 + 2); input()'\n", rb"(?s)31 97.*1 passed.*\n42\r")
+        # Python would miss a Ctrl-C that comes just before it starts to read; cat does not.
+        answer("stty size; pytest -q; echo $((40 + 2)) | cat - /dev/tty\n", rb"(?s)31 97.*1 passed.*\n42\r")
         answer("\x03", rb"[$#] $")
         answer(f"{FIX}; exit\n", rb"logout")
         assert json.load(shell.stdout)["reward"] == 1

@@ -78,7 +78,7 @@ def test_a_flaky_and_a_failing_test_show_in_the_rates(tmp_path, home, always_fai
         return run(image, script, seconds, files, *args, **kwargs)
 
     monkeypatch.setattr(FolderImage, "run", run_in_turn)
-    monkeypatch.setattr("r2e_assets.tasks.warm.warm_runner_files", lambda runner: {})
+    monkeypatch.setattr("r2e_assets.tasks.warm.warm_runner_files", lambda runner, kind: {})
     made = generate(calc_repo(tmp_path, change={"tests/test_calc.py": tests}), "commit_runtime")
     assert FLAKY not in made.config["fail_to_pass"] + made.config["pass_to_pass"]
     for _ in range(2):
