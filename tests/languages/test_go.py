@@ -34,7 +34,26 @@ func TestAdd(t *testing.T) {
 	})
 }
 """
-OTHER = 'package other\n\nimport "testing"\n\nfunc TestNew(*testing.T) {}\n\nfunc Example() {\n\t// Output:\n}\n'
+OTHER = """package other
+
+import "testing"
+
+func TestNew(*testing.T) {}
+
+func TestQuoted(t *testing.T) {
+	_ = '`' // a ` that opens no string
+	code := `
+func TestInside(t *testing.T) {}
+`
+	if len(code) != 34 {
+		t.Fail()
+	}
+}
+
+func Example() {
+	// Output:
+}
+"""
 BASE = {
     "go.mod": "module example.test/calc\n\ngo 1.21\n",
     "calc.go": BUGGY,
@@ -63,6 +82,10 @@ def test_a_fix_with_its_own_test_scores_one_and_namesakes_keep_their_own_results
     assert result.tests[f"{PACKAGE}/other::TestNew"] == "passed"
     assert result.tests[f"{PACKAGE}/other::Example"] == "passed"
     assert result.tests[f"{PACKAGE}::TestDouble"] == "passed"
+
+
+def test_a_test_that_is_only_quoted_in_a_string_is_left_as_it_is(task):
+    assert f"{PACKAGE}/other::TestQuoted" in task.made.config["pass_to_pass"]
 
 
 FORGE = """

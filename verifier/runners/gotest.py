@@ -22,6 +22,8 @@ _GO_TEST = 'go test -exec="$R2E_EXEC"'
 _RUNS = r"(?:Test|Example|Fuzz|Benchmark)\w*"
 _MAX_PATTERN_CHARS = 30_000
 _IGNORED = re.compile(r"(^|/)(testdata/|vendor/|[._])")  # by Go itself
+_NOT_CODE = re.compile(r"""(?s)`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//[^\n]*|/\*.*?\*/""")
+_FOLD = "\0"  # no Go file may hold it
 # Go runs examples after all tests, and the last file's last. So this one also shows that the process lived to the end.
 _CANARY = """package {package}_test
 
@@ -48,11 +50,12 @@ def prepare(run: Run) -> str:
     pattern = "" if config["command"] else _pattern(config["targets"], config["only"])
     modules: dict[str, list[str]] = {}
     for folder, files in packages.items():
-        texts = {path: workspace.read(path).decode(errors="surrogateescape") for path in files}
+        texts = {path: _folded(workspace.read(path).decode(errors="surrogateescape")) for path in files}
         unused = _unused(texts.values(), pattern)
         for path, text in texts.items():
             if text:
-                run.edit(path, _marked(_without(unused, text), run.canary).encode(errors="surrogateescape"))
+                edited = _marked(_without(unused, text), run.canary)
+                run.edit(path, edited.replace(_FOLD, "\n").encode(errors="surrogateescape"))
         source = _CANARY.format(package=_package(files), name=run.canary)
         run.edit(os.path.join(folder, f"zzzz{run.canary}_test.go"), source.encode())
         module = owner(files[0], "go.mod", paths)
@@ -93,6 +96,11 @@ def parse(report: bytes) -> Iterator[tuple[str, str]]:
             yield f"{package}::{test}", status
         elif not test and package not in finished and status != "skipped":
             yield package, "error"
+
+
+def _folded(text: str) -> str:
+    """Puts each raw string on one line, so that no code which a test only quotes is taken for its own."""
+    return _NOT_CODE.sub(lambda found: found[0].replace("\n", _FOLD) if found[0][0] == "`" else found[0], text)
 
 
 def _marked(text: str, canary: str) -> str:
