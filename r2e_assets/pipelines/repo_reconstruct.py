@@ -74,7 +74,7 @@ def _examples(fault: Fault, damage: Damage, item: FeatureItem) -> dict[Test, Sym
         own = lines.pop(test)
         if len(examples) == _MOST_EXAMPLES or (len(examples) > 1 and not own & unshown):
             break
-        if symptom := fault.reproduction(damage, [test]):
+        if symptom := _example(fault, damage, test):
             examples[test] = symptom
             unshown -= own
     if not examples:
@@ -82,6 +82,11 @@ def _examples(fault: Fault, damage: Damage, item: FeatureItem) -> dict[Test, Sym
     if len(unshown) > (1 - _SHARE_TO_SHOW) * len(needed):
         raise Skip("unfair_tests", f"no example runs {len(unshown)} of the {len(needed)} lines that the tests do")
     return examples
+
+
+def _example(fault: Fault, damage: Damage, test: Test) -> Symptom | None:
+    """A stub fails the first assertion, but the later ones tell what to write. With no log, all of them are kept."""
+    return fault.reproduction(damage._replace(log=""), [test]) or fault.reproduction(damage, [test])
 
 
 def _lines_run_by(suite: Suite, test: Test, item: FeatureItem) -> set[tuple[str, int]]:

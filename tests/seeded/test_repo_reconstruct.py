@@ -4,15 +4,18 @@ import pytest
 
 from r2e_assets.rollouts import Rollout
 from tests.support.drive import generate, sql
-from tests.support.shop import facts_of, shop_repo
+from tests.support.shop import TESTS, facts_of, shop_repo
 
 pytestmark = pytest.mark.xdist_group("repo_reconstruct")
 
 
 @pytest.fixture(scope="module")
 def made(new_home, tmp_path_factory):
+    repo = shop_repo(tmp_path_factory.mktemp("repos") / "shop")
+    tests = TESTS.replace("== 1700\n", "== 1700\n    assert str(prices.discounted(450, 7)) == '419'\n")
+    repo.commit("Check the rounding", {"tests/test_prices.py": tests})
     with new_home():
-        return generate(shop_repo(tmp_path_factory.mktemp("repos") / "shop"), "repo_reconstruct", {"strength": True})
+        return generate(repo, "repo_reconstruct", {"strength": True})
 
 
 def test_only_a_documented_function_is_a_task_and_its_strength_is_measured(made):
@@ -20,6 +23,10 @@ def test_only_a_documented_function_is_a_task_and_its_strength_is_measured(made)
     assert made.skipped == {"undocumented": 4}
     assert made.instruction.startswith("# Implement `discounted`")
     assert 0 < sql("SELECT strength FROM tasks", made.home)[0]["strength"] <= 1
+
+
+def test_an_example_keeps_the_assertions_that_follow_the_one_which_the_stub_fails(made):
+    assert "assert str(prices.discounted(" in made.instruction
 
 
 @pytest.mark.parametrize(
