@@ -30,6 +30,16 @@ def test_a_slow_suite_is_mapped_from_the_chosen_files_outwards_until_the_budget_
     assert trial(made.task, agent="oracle").reward == 1
 
 
+def test_a_file_that_is_too_slow_to_map_is_counted_among_those_left_out(tmp_path):
+    files = {"calc/__init__.py": CODE, "tests/test_words.py": TEST.replace("calc.{0}.words", "calc")}
+    files["tests/test_words.py"] += "\n\ndef test_other():\n    pass\n"
+    repo = Repo(tmp_path / "calc")
+    repo.commit("Start", {"pyproject.toml": PYPROJECT, "tests/test_slow.py": SLOW, **files})
+    made = generate(repo, "repo_mutate", ONE_BUG | {"map_budget_sec": 1, "p2p_budget_sec": 1, "test_timeout_sec": 20})
+    assert made.summaries["raw_prs"].notes == ("1 of 2 test files are not used: see the option map_budget_sec",)
+    assert config_of(made.task)["targets"] == ["tests/test_words.py"]
+
+
 def test_a_package_that_reads_a_variable_and_asks_git_for_its_version_on_import(tmp_path):
     code = f"import os\n{ASKS_GIT}JOINT = os.environ.get('JOINT', '')\n\n\n" + CODE.replace('"-"', "JOINT")
     test = f"import os\n\nos.environ['JOINT'] = '-'\n\n{TEST.replace('calc.{0}.words', 'calc')}"

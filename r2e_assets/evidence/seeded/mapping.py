@@ -29,6 +29,7 @@ from verifier.test_reward import PASSED
 
 _START_UP_SEC = 10
 _SHARE_TO_PRELOAD = 0.25  # of the test files, that import a module
+_COST_OF_COVERAGE = 3  # times that of a plain run
 _LEAST_GROUPS = 10  # of files, that a budget is to have room for
 
 type Group = tuple[str, ...]  # test files that run together. With none, all do
@@ -71,8 +72,10 @@ def fill(context: Context[SeededOptions], suite: Suite) -> None:
             rewritten |= mapped.may_rewrite
             hung.update(with_outcome(mapped.run.outcomes, "timeout"))
             needs_fresh_imports |= mapped.needs_fresh_imports
+            if mapped.run.was_stopped and not mapped.steady:
+                suite.unmapped_files |= frozenset(group)
             if (spent := spent + mapped.seconds) > options.map_budget_sec and whole.was_stopped and suite.tests:
-                suite.unmapped_files = frozenset(path for rest in groups[count:] for path in rest)
+                suite.unmapped_files |= frozenset(path for rest in groups[count:] for path in rest)
                 break
     if not suite.tests:
         raise TryAnother(BROKEN, "no test passes twice", whole.log)
@@ -146,8 +149,10 @@ class _Mapper:
         config, cold = self.suite.config.replace(targets=group), self.whole
         if cold.was_stopped and group:
             seconds = min(config.timeout_sec, self.context.options.map_budget_sec // _LEAST_GROUPS + _START_UP_SEC)
-            config = config.replace(timeout_sec=seconds)
-            config, cold = runs.settled(AS_THE_NOP, config.replace(probe=Probe(elsewhere=True)))
+            config, cold = runs.settled(AS_THE_NOP, config.replace(timeout_sec=seconds, probe=Probe(elsewhere=True)))
+            if PASSED not in cold.outcomes.values():
+                return _Mapped(cold, [], set(), cold.seconds, needs_fresh_imports=False)
+            config = config.replace(timeout_sec=seconds if cold.was_stopped else _COST_OF_COVERAGE * seconds)
         config = config.replace(probe=Probe(coverage=True, lines=dict.fromkeys(layout_of(self.suite.tree).shipped, ())))
         config, run = runs.settled("coverage", config)
         steady, needs_fresh_imports = _passed_in(run, cold), False
