@@ -96,7 +96,8 @@ def _spread(suite: Suite, routines: Sequence[Routine], seed: int, most_sec: floa
 
 def _rows_to_change(suite: Suite, routine: Routine, most_sec: float) -> list[int]:
     reach = {row: bits for row in routine.own_rows if (bits := suite.reaching(routine.path, [row]))}
-    return [row for row, bits in reach.items() if suite.seconds(bits) <= most_sec or not suite.knows_each_test]
+    quick = (row for row, bits in reach.items() if suite.seconds(bits) <= most_sec or not suite.knows_each_test)
+    return [row for row in quick if row in routine.rows_of_code]
 
 
 def _crowd(suite: Suite, path: str, rows: Iterable[int] | None) -> int:

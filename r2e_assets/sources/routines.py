@@ -10,6 +10,7 @@ from r2e_assets.evidence.variants import Edited
 from r2e_assets.languages import nodes
 from r2e_assets.languages.code_syntax import CodeSyntax
 from r2e_assets.languages.syntax import field_of, text_of
+from r2e_assets.languages.test_syntax import descendants
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -38,6 +39,12 @@ class Routine:
         """Returns the lines of its body, counted from 0, without those of the named functions inside."""
         taken = {row for each in self.inner for row in nodes.rows(each.body)}
         return [row for row in nodes.rows(self.body) if row not in taken]
+
+    @cached_property
+    def rows_of_code(self) -> set[int]:
+        """Returns the lines on which a statement or an expression begins: not those inside a string or a comment."""
+        found = (each for each in descendants(self.body) if each.type not in nodes.STRINGS)
+        return {part.start_point.row for each in found for part in nodes.parts(each)}
 
 
 def routines_in(source: Mapping[str, bytes]) -> list[Routine]:

@@ -45,6 +45,12 @@ def test_an_import_stays_that_a_visible_test_uses_after_a_floor_division():
     assert spliced(text, cuts_of_tests(text, SYNTAX.tests_in(text)[:1])).startswith(b"import math\n")
 
 
+def test_the_inside_of_a_long_string_and_comments_do_not_count_for_a_function_s_turns():
+    text = b"package a\n\nfunc F() string {\n\t// The script.\n\ts := `\none\ntwo\n`\n\n\treturn s\n}\n"
+    (routine,) = routines_in({"a.go": text})
+    assert routine.rows_of_code == {4, 9}
+
+
 @pytest.mark.parametrize("path", ["verifier/watch.py", "verifier/patch.py", "r2e_assets/core/files.py"])
 def test_a_bug_compiles_keeps_the_comments_and_leaves_no_mark(path):
     text, marks = (ROOT / path).read_bytes(), rb"#.*|\bpass\b|if (?:True|False)\b|\n\n\n\n|[ \t]\n"
