@@ -32,6 +32,7 @@ class CodeSyntax:
     private_names: str = r"_\w+"
     private_functions: str = "(?!)"  # a pattern for the start of a function that is no part of the interface
     refuses_unused_imports: bool = False
+    is_needed_to_build: Callable[[Node], bool] = lambda statement: False  # True only where that is plain to see
 
     def is_inert(self, node: Node) -> bool:
         """Tells whether the node has no part in what the code does: a comment, an annotation or an import."""

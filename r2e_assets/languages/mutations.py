@@ -195,13 +195,18 @@ def _drop_call(node: Node, syntax: CodeSyntax) -> Changes:
 
 def _drop_statement(node: Node, syntax: CodeSyntax) -> Changes:
     if node.type in _DROPPABLE and not _defines_a_name(node) and node.children[0].type not in nodes.CONDITIONS:
-        yield node, syntax.empty
+        yield from _dropped(node, syntax)
 
 
 def _drop_branch(node: Node, syntax: CodeSyntax) -> Changes:
     is_a_statement = node.type == "if_statement" or not field_of(node, "alternative")
     if node.type in nodes.CONDITIONS and is_a_statement and node.parent and node.parent.type in nodes.SEQUENCES:
-        yield node, syntax.empty
+        yield from _dropped(node, syntax)
+
+
+def _dropped(statement: Node, syntax: CodeSyntax) -> Changes:
+    if not syntax.is_needed_to_build(statement):
+        yield statement, syntax.empty
 
 
 def _defines_a_name(statement: Node) -> bool:

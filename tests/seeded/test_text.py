@@ -51,6 +51,15 @@ def test_the_inside_of_a_long_string_and_comments_do_not_count_for_a_function_s_
     assert routine.rows_of_code == {4, 9}
 
 
+def test_no_statement_is_dropped_that_go_needs_to_build():
+    body = ["once := 1", "twice := 2", "log(once)", "log(twice)", "if twice > 1 {", "return 1", "}", "return 0"]
+    text = "\n".join(["package a", "func F() int {", *body, "}", ""]).encode()
+    (routine,) = routines_in({"a.go": text})
+    drops = [bug.edits["a.go"][0] for bug in bugs_in(routine, routine.own_rows, 0)]
+    gone = {text[each.start : each.end] for each in drops if not each.text}
+    assert gone == {b"log(twice)\n", b"if twice > 1 {\nreturn 1\n}\n"}
+
+
 @pytest.mark.parametrize("path", ["verifier/watch.py", "verifier/patch.py", "r2e_assets/core/files.py"])
 def test_a_bug_compiles_keeps_the_comments_and_leaves_no_mark(path):
     text, marks = (ROOT / path).read_bytes(), rb"#.*|\bpass\b|if (?:True|False)\b|\n\n\n\n|[ \t]\n"
